@@ -1,0 +1,139 @@
+"""From files and option text to the values that the Python interface takes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from costopt.decisions.costs import Between, Costs
+from costopt.decisions.labels import MISSING_MARKERS, label_key, spelling_of
+from costopt.errors import InputError, listing
+from costopt.models.facts import plain
+from costopt.tables.cells import Spelling, is_text
+from costopt.tables.files import read_table
+from costopt.tables.output import printable
+from costopt.tables.rows import Table
+
+Given = SimpleNamespace
+
+
+def spelling(given: Given) -> Spelling:
+    missing = tuple(getattr(given, "missing", None) or ())
+    return Spelling(given.decimal, getattr(given, "date_order", None), missing)
+
+
+def labelled_table(given: Given, path: Path, targets: list[str]) -> tuple[pd.DataFrame, pd.Series]:
+    """Return a file's features and labels. The target is the first of `targets` that it has."""
+    table = Table(read_table(path, targets, spelling(given), given.sheet))
+    target = next((name for name in targets if table.find(name) is not None), targets[0])
+    frame = table.frame
+    labels = frame.pop(frame.columns[table.position(target, "--target")])
+    table = Table(frame)
+    for name in getattr(given, "categorical", None) or ():
+        column = frame.columns[table.position(name, "--categorical")]
+        frame[column] = frame[column].astype("category")
+    unwanted = {label_key(label) for label in given.skip_label or ()}
+    unwanted |= MISSING_MARKERS if given.skip_unlabelled else set()
+    if unwanted:
+        skipped = labels.astype("str").fillna("").map(label_key).isin(unwanted)
+        print(f"Left out {skipped.sum():,} rows by their label.", file=sys.stderr)
+        frame, labels = frame[~skipped], labels[~skipped]
+    return frame, _typed_labels(labels, given.missing or ())
+
+
+def _typed_labels(labels: pd.Series, missing: Iterable[str]) -> pd.Series:
+    """Make labels such as 1.0 whole numbers, so that a model answers 1."""
+    if not is_text(labels) and labels.dtype.kind != "f":
+        return labels
+    codes, uniques = pd.factorize(labels)
+    words = ["" if spelling_of(value) in missing else spelling_of(value) for value in uniques]
+    if codes.min(initial=0) >= 0 and all(
+        re.fullmatch(r"0|-?[1-9]\d{0,14}", word) for word in words
+    ):
+        return pd.Series(np.array(words).astype(int)[codes], labels.index)
+    return pd.Series(np.array([*words, ""], dtype=object)[codes], labels.index)
+
+
+def costs(given: Given, labels: Iterable[Any]) -> Any:
+    cells = {name: getattr(given, f"cost_{name}") for name in ("fn", "fp", "tp", "tn")}
+    named = {name: _cost(text) for name, text in cells.items() if text is not None}
+    if given.cost_matrix and named:
+        raise InputError("Give either --cost-matrix or --cost-fn and --cost-fp, not both.")
+    if given.cost_matrix:
+        return _cost_file(given, [spelling_of(label) for label in labels])
+    if named and not {"fn", "fp"} <= named.keys():
+        raise InputError("--cost-fn and --cost-fp come together. Give both.")
+    return Costs(**named) if named else None
+
+
+def _cost(text: str) -> Any:
+    with suppress(ValueError):
+        return float(text)
+    try:
+        low, high = map(float, re.split(r"\.\.|:", text))
+    except ValueError:
+        return text
+    return Between(low, high)
+
+
+def _cost_file(given: Given, labels: list[str]) -> pd.DataFrame:
+    layout = (
+        f"It needs a header that names the predicted classes ({listing(labels)}) after one cell "
+        "of its own, and a row for each actual class that starts with its label."
+    )
+    try:
+        table = Table(read_table(given.cost_matrix, labels, spelling(given)))
+    except InputError as error:
+        raise InputError(f"The cost matrix cannot be read: {error} {layout}") from None
+    if table.frame.shape[1] != len(table) + 1:
+        raise InputError(
+            f"The cost matrix in {given.cost_matrix} is not square, or lacks labels. {layout}"
+        )
+    # Parquet stores a pandas index after the columns.
+    first = (
+        0
+        if label_key(table.names[0]) not in map(label_key, labels) or not is_text(table.columns[-1])
+        else -1
+    )
+    names = [name for name in table.names if name != table.names[first]]
+    values = {name: table.numbers(name, "costs") for name in names}
+    return pd.DataFrame(values, table.columns[first].to_numpy())
+
+
+def data_arguments(given: Given) -> dict[str, Any]:
+    """Return the arguments about rows and columns that this command shares with `search`."""
+    names = ("cv", "groups", "timestamps", "gap", "sample_weight", "prevalence", "drop", "keep")
+    arguments = {name: value for name in names if (value := getattr(given, name, None)) is not None}
+    with suppress(KeyError, ValueError):
+        arguments["gap"] = float(arguments["gap"])
+    return arguments | {"random_state": given.seed}
+
+
+def model_path(source: Path) -> Path:
+    return source / "model.costopt" if source.is_dir() else source
+
+
+def protect(outputs: Iterable[Path | None], *inputs: Path | None) -> None:
+    for output in outputs:
+        for source in inputs:
+            if (
+                output
+                and source
+                and output.exists()
+                and source.exists()
+                and output.samefile(source)
+            ):
+                raise InputError(
+                    f"Writing {output} would overwrite an input. Choose another --out."
+                )
+
+
+def emit(given: Given, facts: Any, text: str) -> None:
+    print(json.dumps(plain(facts), indent=2) if given.json else printable(text))

@@ -1,0 +1,89 @@
+"""The commands that apply a saved model. They import nothing of the search."""
+
+import sys
+from contextlib import nullcontext
+
+import numpy as np
+import pandas as pd
+
+from costopt.cli import inputs
+from costopt.cli.inputs import Given, emit, protect
+from costopt.errors import InputError, listing
+from costopt.models.model import Model, load
+from costopt.reports.words import table_text
+from costopt.tables.files import read_chunks
+from costopt.tables.output import atomic, csv_bytes, printable, write_csv
+from costopt.tables.rows import Table
+
+
+def predict(given: Given) -> None:
+    path = inputs.model_path(given.model)
+    protect([given.out], path, given.data, given.cost_matrix)
+    model = load(path, given.trusted or ())
+    cost_matrix = inputs.costs(given, model.classes_)
+    identifiers, probabilities, weighed = [], [], []
+    # Only the answers are kept from each chunk, since capacity ranks the whole file.
+    for chunk in read_chunks(given.data, model.columns, inputs.spelling(given), given.sheet):
+        table = Table(chunk)
+        identifiers.append(
+            chunk.iloc[:, [table.position(name, "--id") for name in given.identifier or ()]]
+        )
+        chances, choices = model.weigh(chunk, cost_matrix)
+        probabilities.append(chances)
+        weighed.append(choices)
+    answers = _answers(
+        model, model.decisions(weighed, given.capacity), np.concatenate(probabilities)
+    )
+    carried = pd.concat(identifiers, ignore_index=True)
+    if len(clashes := carried.columns.intersection(answers.columns)):
+        raise InputError(f"--id {listing(clashes)} clashes with a column of the output. Rename it.")
+    _write(given, pd.concat([carried.loc[:, ~carried.columns.duplicated()], answers], axis=1))
+
+
+def _answers(model: Model, decisions: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
+    events = model.positive if isinstance(model.positive, list) else [model.positive]
+    is_event = [label in events for label in model.classes_]
+    answers = {"prediction": decisions, "probability": probabilities[:, is_event].sum(axis=1)}
+    if len(model.classes_) > 2:
+        names = [f"probability_{label}" for label in model.classes_]
+        answers |= dict(zip(names, probabilities.T, strict=True))
+    return pd.DataFrame(answers)
+
+
+def _write(given: Given, answers: pd.DataFrame) -> None:
+    if given.json and not given.out:
+        print(answers.to_json(orient="records", date_format="iso", double_precision=15))
+        return
+    with atomic(given.out) if given.out else nullcontext(sys.stdout.buffer) as file:
+        if given.out and given.out.suffix.lower() == ".parquet":
+            answers.to_parquet(file, index=False)
+        else:
+            for start in range(0, len(answers), 100_000):
+                text = csv_bytes(answers.iloc[start : start + 100_000], header=not start)
+                file.write(printable(text.decode()).encode() if file.isatty() else text)
+    if given.out:
+        emit(
+            given,
+            {"rows": len(answers), "out": str(given.out)},
+            f"Wrote {len(answers):,} decisions to {given.out}",
+        )
+
+
+def evaluate(given: Given) -> None:
+    path = inputs.model_path(given.model)
+    protect([given.out], path, given.data, given.cost_matrix)
+    model = load(path, given.trusted or ())
+    table = model.evaluate(
+        *inputs.labelled_table(given, given.data, [given.target]),
+        groups=given.groups,
+        sample_weight=given.sample_weight,
+        cost_matrix=inputs.costs(given, model.classes_),
+        prevalence=given.prevalence,
+        by=given.by,
+    )
+    if given.out:
+        write_csv(given.out, table, index=True)
+    facts = table.to_dict("index")
+    if given.by:
+        facts = {name: table.loc[name].to_dict("index") for name in table.index.unique("subgroup")}
+    emit(given, facts, table_text(table))

@@ -1,0 +1,237 @@
+"""Costs as users state them, and the checked table that the rest of the package uses."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from costopt.decisions.labels import Classes, as_column
+from costopt.errors import InputError, listing
+
+CELL_NAMES = (("tn", "fp"), ("fn", "tp"))
+
+
+@dataclass(frozen=True)
+class Between:
+    """A cost that is only known to lie in a range."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        ends = (self.low, self.high)
+        if not all(isinstance(e, Real) and np.isfinite(e) for e in ends) or self.low > self.high:
+            raise InputError(f"Between needs two finite numbers, the lower first, not {ends}.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Costs:
+    """The cost of a miss (fn), a false alarm (fp), a catch (tp) and a correct pass (tn).
+
+    Each is a number, a `Between`, a column name or one value per row. Benefits are negative.
+    """
+
+    fn: Any
+    fp: Any
+    tp: Any = 0
+    tn: Any = 0
+
+
+# None stands for per-row values that a saved model does not hold.
+Cell = float | Between | str | np.ndarray | pd.Series | None
+RowReader = Callable[[Any, str], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class CostTable:
+    """Cells by actual and predicted class code."""
+
+    cells: list[list[Cell]]
+    assumed: bool = False
+
+    def __iter__(self) -> Iterator[Cell]:
+        return itertools.chain.from_iterable(self.cells)
+
+    @property
+    def per_row(self) -> bool:
+        return not all(isinstance(cell, float | Between) for cell in self)
+
+    @property
+    def uncertain(self) -> bool:
+        return any(isinstance(cell, Between) for cell in self)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(cell for cell in self if isinstance(cell, str)))
+
+    def without_values(self) -> "CostTable":
+        cells: list[list[Cell]] = [
+            [cell if isinstance(cell, float | Between | str) else None for cell in row]
+            for row in self.cells
+        ]
+        return CostTable(cells, self.assumed)
+
+    def resolve(self, read: RowReader | None = None) -> np.ndarray:
+        """Return costs as [row, actual, predicted], with one row if they never vary.
+
+        A range counts at its midpoint. `read` turns a column name or given values into numbers.
+        """
+        values = []
+        for position, cell in enumerate(self):
+            if isinstance(cell, Between):
+                values.append(np.array([(cell.low + cell.high) / 2]))
+            elif isinstance(cell, float):
+                values.append(np.array([cell]))
+            elif cell is None or read is None:
+                raise InputError(
+                    "This model's costs were given as one value per row, so new rows need their "
+                    "own: pass cost_matrix=Costs(...) (--cost-fn, --cost-fp) with their values."
+                )
+            else:
+                values.append(read(cell, f"the cost {CELL_NAMES[position // 2][position % 2]}"))
+        size = len(self.cells)
+        return np.stack(np.broadcast_arrays(*values), axis=-1).reshape(-1, size, size)
+
+    def corner_offsets(self) -> list[np.ndarray]:
+        """Return how far each extreme combination of the ranges lies from the midpoints."""
+        halves = [(c.high - c.low) / 2 if isinstance(c, Between) else 0.0 for c in self]
+        corners = itertools.product(*({-half, half} for half in halves))
+        return [np.reshape(corner, (len(self.cells), -1)) for corner in corners]
+
+
+def is_matrix(cost_matrix: Any) -> bool:
+    return cost_matrix is not None and not isinstance(cost_matrix, Costs)
+
+
+def read_costs(cost_matrix: Any, classes: Classes, shares: np.ndarray) -> CostTable:
+    """Check a user's costs. `shares` are the class frequencies, for when costs are unknown."""
+    if cost_matrix is None:
+        return _assumed(classes, shares)
+    if isinstance(cost_matrix, Costs):
+        table = _from_named(cost_matrix, classes)
+    else:
+        table = CostTable(_from_matrix(cost_matrix, classes).tolist())
+    if not table.per_row:
+        for offset in table.corner_offsets():
+            check_trade_off(table.resolve() + offset, classes)
+    return table
+
+
+def regrets(costs: np.ndarray) -> np.ndarray:
+    """Return what each decision costs beyond the correct one."""
+    return costs - np.diagonal(costs, axis1=-2, axis2=-1)[..., None]
+
+
+def error_costs(costs: np.ndarray) -> np.ndarray:
+    """Return the mean regret of an error on each actual class."""
+    return regrets(costs.mean(axis=0)).sum(axis=1) / (costs.shape[1] - 1)
+
+
+def cost_ratio(costs: np.ndarray, first_event: int) -> float:
+    """Return a miss's mean regret over a false alarm's, rounded so that units cannot matter."""
+    regret = regrets(costs.mean(axis=0))
+    miss, alarm = regret[first_event:, :first_event], regret[:first_event, first_event:]
+    return float(f"{miss.mean() / alarm.mean():.10g}")
+
+
+def check_trade_off(costs: np.ndarray, classes: Classes) -> None:
+    """Refuse costs that leave nothing to decide. Per-row costs are judged by their mean."""
+    regret = regrets(costs.mean(axis=0))
+    if (regret < 0).any():
+        actual, predicted = classes.decode(np.argwhere(regret < 0)[0]).tolist()
+        raise InputError(
+            f"Predicting {predicted!r} for a row that is {actual!r} is an error, yet it is cheaper "
+            "than the correct answer. Rows are actual classes, columns are predictions, and "
+            "benefits are negative costs."
+        )
+    first = classes.first_event
+    free = [label for label, col in zip(classes.labels, regret.T, strict=True) if not col.any()]
+    if free or not (regret[first:, :first].any() and regret[:first, first:].any()):
+        decision = f"predicting {free[0]!r}" if free else "one decision"
+        raise InputError(
+            f"Under these costs {decision} is always right, so there is nothing to learn. "
+            "Make both a miss and a false alarm cost more than the correct answer."
+        )
+
+
+def _assumed(classes: Classes, shares: np.ndarray) -> CostTable:
+    if len(classes) == 2 and shares[1] > shares[0] * (1 + 1e-9):
+        raise InputError(
+            f"The event {classes.labels[1]!r} is the larger class, so the imbalance ratio cannot "
+            "stand in for costs. Give them: Costs(fn=..., fp=...) (--cost-fn, --cost-fp)."
+        )
+    matrix = (shares.max() / shares)[:, None] * (1 - np.eye(len(classes)))
+    return CostTable(matrix.tolist(), assumed=True)
+
+
+def _from_named(costs: Costs, classes: Classes) -> CostTable:
+    if len(classes) > 2:
+        raise InputError(
+            f"Costs(fn=, fp=) describes two classes, but there are {len(classes)}: "
+            f"{listing(classes.labels)}. Give a matrix with a row and a column for each."
+        )
+    return CostTable([[_cell(getattr(costs, name), name) for name in row] for row in CELL_NAMES])
+
+
+def _cell(value: Any, name: str) -> Cell:
+    if isinstance(value, Between):
+        return Between(float(value.low), float(value.high))
+    if isinstance(value, str | pd.Series):
+        return value
+    if np.ndim(value):
+        return as_column(value, f"The cost {name}").to_numpy()
+    if not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise InputError(
+            f"The cost {name} is {value!r}. Give a finite number, Between(low, high), "
+            "a column name or one value per row."
+        )
+    return float(value)
+
+
+def _from_matrix(given: Any, classes: Classes) -> np.ndarray:
+    size = len(classes)
+    layout = f"a {size} by {size} matrix of numbers (rows actual, columns predicted)"
+    try:
+        matrix = np.array(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cost_matrix must be Costs(fn=, fp=) or {layout}: {error}") from None
+    if matrix.shape != (size, size):
+        raise InputError(
+            f"The cost matrix has shape {matrix.shape}, but the labels "
+            f"{listing(classes.labels)} need {layout}."
+        )
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0] + 1
+        raise InputError(
+            f"The cost matrix has NaN or infinity in row {row}, column {column}. "
+            "Give every cell a finite cost."
+        )
+    if isinstance(given, pd.DataFrame):
+        rows, columns = (
+            _codes(given.index, classes, "row"),
+            _codes(given.columns, classes, "column"),
+        )
+    else:
+        rows = columns = classes.sorted_codes
+        if rows == [1, 0]:
+            (tn, fp), (fn, tp) = matrix
+            raise InputError(
+                f"The event {classes.labels[1]!r} sorts before {classes.labels[0]!r}, so a bare "
+                "matrix could be read either way round. If you meant [[tn, fp], [fn, tp]], pass "
+                f"costopt.Costs(fn={fn:g}, fp={fp:g}, tp={tp:g}, tn={tn:g})."
+            )
+    return matrix[np.ix_(np.argsort(rows), np.argsort(columns))]
+
+
+def _codes(labels: pd.Index, classes: Classes, axis: str) -> list[int]:
+    codes = [code for code in map(classes.code_of, labels) if code is not None]
+    if len(set(codes)) < len(classes):
+        raise InputError(
+            f"The cost matrix's {axis} labels are {listing(labels)}, but the classes are "
+            f"{listing(classes.labels)}. Label its rows (actual) and columns (predicted) by class."
+        )
+    return codes

@@ -1,0 +1,1 @@
+"""Classifiers, resamplers and losses, and the fitting of one candidate."""

@@ -1,0 +1,123 @@
+"""The classifier registry. Ranges for each entry's parameters live in search_spaces/."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from costopt.learners import boosting, networks
+from costopt.learners.additive import fit_logistic, fit_spline_logistic
+from costopt.learners.base import Fit, fold_by_fold
+from costopt.learners.estimators import fit_estimator
+from costopt.learners.forests import fit_forest
+
+Seconds = Callable[[float, float], float]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """`seconds` is a rough time for one fit, by rows and features.
+
+    A classifier that does not itself accept missing values or categories is given imputed and
+    one-hot terms. One that does not accept weights is only tried with the plain loss.
+    """
+
+    fit: Fit
+    parameters: Callable[[], Collection[str]]
+    seconds: Seconds
+    accepts_missing: bool = False
+    accepts_categories: bool = False
+    accepts_weights: bool = True
+    accepts_focal: bool = False
+    requires: str | None = None
+
+
+def _defaults_of(path: str) -> set[str]:
+    return set(resolve_name(path)().get_params())
+
+
+def _lightgbm_parameters() -> set[str]:
+    from lightgbm.basic import _ConfigAliases
+
+    aliases = _ConfigAliases._get_all_param_aliases().values()
+    return {name for names in aliases for name in names} | boosting.OWN_PARAMETERS
+
+
+def _forest_seconds(rows: float, features: float) -> float:
+    return 0.1 + 2e-6 * rows * math.sqrt(features) * math.log2(rows + 2)
+
+
+def _forest(path: str) -> Classifier:
+    fit = fold_by_fold(lambda fold, settings: fit_forest(resolve_name(path), fold, settings))
+    return Classifier(fit, partial(_defaults_of, path), _forest_seconds, accepts_missing=True)
+
+
+def _network(fit: Any, seconds: Seconds) -> Classifier:
+    def parameters() -> set[str]:
+        names = _defaults_of("sklearn.neural_network:MLPClassifier") | networks.OWN_PARAMETERS
+        return names - {"hidden_layer_sizes", "early_stopping"}
+
+    return Classifier(fold_by_fold(fit), parameters, seconds)
+
+
+def _estimator(path: str, seconds: Seconds = _forest_seconds, *, weights: bool) -> Classifier:
+    fit = fold_by_fold(lambda fold, settings: fit_estimator(resolve_name(path)(), fold, settings))
+    return Classifier(fit, partial(_defaults_of, path), seconds, accepts_weights=weights)
+
+
+def own_classifier(template: Any) -> Classifier:
+    """Return the entry for a user's scikit-learn classifier."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    return Classifier(
+        fold_by_fold(partial(fit_estimator, template)),
+        template.get_params,
+        lambda rows, features: 0.0,
+        accepts_weights=has_fit_parameter(template, "sample_weight"),
+    )
+
+
+CLASSIFIERS = {
+    "lightgbm": Classifier(
+        partial(boosting.fit_in_lockstep, boosting.LightGBMRun),
+        _lightgbm_parameters,
+        lambda rows, features: 0.01 + 1.5e-7 * (rows + 200) * (features + 20),
+        accepts_missing=True,
+        accepts_categories=True,
+        accepts_focal=True,
+    ),
+    "xgboost": Classifier(
+        partial(boosting.fit_in_lockstep, boosting.XGBoostRun),
+        lambda: _defaults_of("xgboost:XGBClassifier") | boosting.OWN_PARAMETERS,
+        lambda rows, features: 0.03 + 4e-7 * (rows + 500) * (features + 20),
+        accepts_missing=True,
+        accepts_focal=True,
+        requires="xgboost",
+    ),
+    "logistic": Classifier(
+        fold_by_fold(fit_logistic),
+        lambda: {"C", "scaling"},
+        lambda rows, features: 1e-7 * (rows + 500) * features,
+    ),
+    "spline_logistic": Classifier(
+        fold_by_fold(fit_spline_logistic),
+        lambda: {"C", "bend"},
+        lambda rows, features: 4e-7 * (rows + 500) * features,
+    ),
+    "random_forest": _forest("sklearn.ensemble:RandomForestClassifier"),
+    "extra_trees": _forest("sklearn.ensemble:ExtraTreesClassifier"),
+    "svc": _estimator(
+        "sklearn.svm:SVC", lambda rows, features: 1e-9 * rows**2 * (features + 20), weights=True
+    ),
+    "mlp": _network(networks.fit_mlp, lambda rows, features: 5e-7 * rows * (features + 50)),
+    "dnn": _network(networks.fit_dnn, lambda rows, features: 1e-6 * rows * (features + 200)),
+    # These balance the classes themselves, so a class weight is no dependable lever on them.
+    "balanced_random_forest": _estimator(
+        "imblearn.ensemble:BalancedRandomForestClassifier", weights=False
+    ),
+    "easy_ensemble": _estimator("imblearn.ensemble:EasyEnsembleClassifier", weights=False),
+    "rus_boost": _estimator("imblearn.ensemble:RUSBoostClassifier", weights=False),
+    "balanced_bagging": _estimator("imblearn.ensemble:BalancedBaggingClassifier", weights=False),
+}

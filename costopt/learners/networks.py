@@ -1,0 +1,83 @@
+"""scikit-learn's multilayer perceptrons, stored as plain arrays."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from costopt.decisions.rule import probabilities_of
+from costopt.learners.base import Fold, Settings, against_first, inner_split
+from costopt.learners.encoding import Encoder
+from costopt.learners.losses import focal_loss
+from costopt.learners.shapley import sampled_shapley
+
+OWN_PARAMETERS = frozenset({"width", "depth", "scaling"})
+_PATIENCE = 10
+_ACTIVATIONS: dict[str, Any] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "logistic": lambda x: (np.tanh(x / 2) + 1) / 2,
+    "identity": lambda x: x,
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    encoder: Encoder
+    weights: list[np.ndarray]
+    biases: list[np.ndarray]
+    activation: str
+
+    def forward(self, terms: np.ndarray) -> np.ndarray:
+        for weights, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            terms = _ACTIVATIONS[self.activation](terms @ weights + bias)
+        return against_first(terms @ self.weights[-1] + self.biases[-1])
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
+        return self.forward(self.encoder.transform(X))
+
+    def contributions(self, X: np.ndarray) -> np.ndarray:
+        return sampled_shapley(self.forward, self.encoder, X)
+
+
+def fit_mlp(fold: Fold, settings: Settings) -> Network:
+    model, encoder = _untrained(fold, settings, depth=1)
+    model.fit(encoder.transform(fold.train.X), fold.train.y, fold.train.weights)
+    return _snapshot(model, encoder)
+
+
+def fit_dnn(fold: Fold, settings: Settings) -> Network:
+    """Stop early on an inner split; scikit-learn's own would put a patient on both sides."""
+    model, encoder = _untrained(fold, settings, depth=3)
+    terms, y, weights = encoder.transform(fold.train.X), fold.train.y, fold.train.weights
+    fitted, held = inner_split(y, fold.units, settings.seed)
+    best, best_loss, best_epoch = None, np.inf, 0
+    for epoch in range(model.max_iter):
+        model.partial_fit(terms[fitted], y[fitted], weights[fitted], classes=range(fold.classes))
+        network = _snapshot(model, encoder)
+        loss = weights[held] @ focal_loss(
+            probabilities_of(network.forward(terms[held])), y[held], 0
+        )
+        if loss < best_loss:
+            best, best_loss, best_epoch = network, loss, epoch
+        if epoch - best_epoch >= _PATIENCE or time.monotonic() > settings.deadline:
+            break
+    return best or network
+
+
+def _untrained(fold: Fold, settings: Settings, depth: int) -> tuple[Any, Encoder]:
+    from sklearn.neural_network import MLPClassifier
+
+    given = settings.parameters
+    model = MLPClassifier(
+        (given.get("width", 100),) * given.get("depth", depth),
+        random_state=np.random.RandomState(settings.seed),
+        **{name: value for name, value in given.items() if name not in OWN_PARAMETERS},
+    )
+    return model, fold.encoder(given.get("scaling", "standard"))
+
+
+def _snapshot(model: Any, encoder: Encoder) -> Network:
+    weights, biases = ([a.copy() for a in layers] for layers in (model.coefs_, model.intercepts_))
+    return Network(encoder, weights, biases, model.activation)

@@ -1,0 +1,47 @@
+"""Optional steps before a fit: variable screening and MetaCost."""
+
+import numpy as np
+
+from costopt.decisions.rule import expected_costs
+from costopt.decisions.scored import thin
+from costopt.learners.base import Rows, Unworkable, inner_split
+
+_ROWS_PER_CLASS = 3000
+_PERMUTED = 60
+
+
+def rank_features(train: Rows, units: np.ndarray, seed: int) -> np.ndarray:
+    """Return features from most to least useful, by a forest's held-out permutation importance.
+
+    On wide data only the features that the forest splits on most are permuted.
+    """
+    from sklearn.ensemble import RandomForestClassifier
+
+    rows, _ = thin(train.y, train.weights, _ROWS_PER_CLASS)
+    X, y, weights = train.X[rows], train.y[rows], train.weights[rows]
+    fitted, held = inner_split(y, units[rows], seed)
+    forest = RandomForestClassifier(50, min_samples_leaf=3, random_state=seed)
+    forest.fit(X[fitted], y[fitted], weights[fitted])
+    by_splits = np.argsort(-forest.feature_importances_, kind="stable")
+    random, targets = np.random.default_rng(seed), np.eye(y.max() + 1)[y[held]]
+
+    def brier_without(feature: int) -> float:
+        shuffled = X[held]
+        shuffled[:, feature] = random.permutation(shuffled[:, feature])
+        return weights[held] @ ((forest.predict_proba(shuffled) - targets) ** 2).sum(axis=1)
+
+    leaders = by_splits[:_PERMUTED]
+    harm = np.array([brier_without(feature) for feature in leaders])
+    return np.concatenate([leaders[np.argsort(-harm, kind="stable")], by_splits[_PERMUTED:]])
+
+
+def metacost_labels(train: Rows, costs: np.ndarray, seed: int) -> np.ndarray:
+    """Relabel rows with their cheapest decision under out-of-bag probabilities (Domingos, 1999)."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    forest = RandomForestClassifier(50, min_samples_leaf=5, oob_score=True, random_state=seed)
+    forest.fit(train.X, train.y, train.weights)
+    labels = expected_costs(forest.oob_decision_function_, costs).argmin(axis=1)
+    if np.bincount(labels, minlength=costs.shape[1]).min() < 2:
+        raise Unworkable("MetaCost's relabelling left fewer than two rows of a class")
+    return labels

@@ -1,0 +1,1 @@
+"""Calibration, blending, the deployable model and its file."""

@@ -1,0 +1,95 @@
+"""What each column does to a model's log-odds."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from costopt.errors import InputError
+from costopt.learners.additive import Additive
+from costopt.learners.encoding import Curve
+from costopt.models.scorer import Scorer
+from costopt.tables.columns import CategoryColumn, Column
+from costopt.tables.rows import Table
+
+_CHUNK_CELLS = 500_000
+
+
+class Explanation(pd.DataFrame):
+    """Each column's contribution to each row's log-odds. A row's sum plus `baseline` gives them."""
+
+    _metadata: ClassVar[list[str]] = ["baseline"]
+    baseline: float
+
+    @property
+    def ranking(self) -> pd.Series:
+        """The mean size of each column's contribution, largest first."""
+        return self.abs().mean().sort_values(ascending=False).rename("importance")
+
+
+def explain(scorer: Scorer, table: Table, code: int, prevalence: float | None) -> Explanation:
+    schema, matrix = scorer.schema, scorer.schema.encode(table)
+    if len(matrix) == 0:
+        raise InputError("X has no rows to explain. Pass at least one.")
+    chunks = np.array_split(matrix, matrix.size // _CHUNK_CELLS + 1)
+    values = np.concatenate([scorer.predictor.contributions(c)[..., code - 1] for c in chunks])
+    values = np.add.reduceat(values, np.unique(schema.owners, return_index=True)[1], axis=1)
+    names = [column.name for column in schema.columns]
+    if table.by_name or table.has_names:
+        names = [table.frame.columns[table.position(name, "the model")] for name in names]
+    explanation = Explanation(values, index=table.frame.index, columns=names)
+    first = scorer.predictor.logits(matrix[:1])[0] + scorer.offset(prevalence)
+    explanation.baseline = float(first[code - 1] - values[0].sum())
+    return explanation
+
+
+def coefficient_table(scorer: Scorer, prevalence: float | None) -> pd.DataFrame:
+    predictor = scorer.predictor
+    if not isinstance(predictor, Additive):
+        raise InputError(
+            "Only a linear or additive model has coefficients. Search with space='interpretable', "
+            "or use explain(X) on this one."
+        )
+    columns = [scorer.schema.columns[owner] for owner in scorer.schema.owners]
+    names = [name for column in scorer.schema.columns for name, _ in column.features]
+    intercept, rows = predictor.intercept + scorer.offset(prevalence), []
+    for name, column, curve in zip(names, columns, predictor.curves, strict=True):
+        (_, _, reference), *terms = _terms(column, curve)
+        intercept = intercept + reference
+        rows += [(name, *term) for term in terms]
+    records = [
+        (scorer.classes.labels[code], name, term, value, coefficients[code - 1])
+        for code in range(1, len(scorer.classes))
+        for name, term, value, coefficients in [
+            ("(intercept)", "intercept", None, intercept),
+            *rows,
+        ]
+    ]
+    table = pd.DataFrame(records, columns=["class", "column", "term", "value", "coefficient"])
+    table["odds_ratio"] = np.exp(table["coefficient"].clip(upper=700))
+    return table.drop(columns="class") if len(scorer.classes) == 2 else table
+
+
+def _terms(column: Column, curve: Curve) -> Iterator[tuple[str, Any, np.ndarray]]:
+    """Yield the part that moves into the intercept, then each term relative to it."""
+    if isinstance(column, CategoryColumn):
+        values = curve.at(np.append(np.arange(len(column.levels)), np.nan))
+        yield "reference", None, values[0]
+        for level, value in zip(column.levels, values - values[0], strict=False):
+            yield "level", level, value
+        yield "other", None, values[-1] - values[0]
+        return
+    knots, values = curve.knots + getattr(column, "origin", 0.0), curve.values
+    slope = (values[-2] - values[0]) / (knots[-1] - knots[0])
+    # A straight line's outer knots lie far outside the data; a flag's are its two values.
+    if len(knots) == 2:
+        reference = values[0] - slope * knots[0]
+        yield "reference", None, reference
+        yield "per unit", None, slope
+    else:
+        reference = np.zeros_like(slope)
+        yield "reference", None, reference
+        for knot, value in zip(knots, values, strict=False):
+            yield "at", float(knot), value
+    yield "missing", None, values[-1] - reference

@@ -1,0 +1,1 @@
+"""Words, plots and HTML, made from plain tables."""

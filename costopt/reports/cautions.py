@@ -1,0 +1,63 @@
+"""What a reader must be told before trusting the figures."""
+
+from costopt.errors import listing
+from costopt.reports.phrases import Facts, number, saves
+
+FEW_EVENTS = 50
+
+
+def leak_warning(data: Facts) -> str | None:
+    if not data["separating"]:
+        return None
+    return (
+        f"Possible leak: {listing(data['separating'])} alone separates the classes almost "
+        "perfectly. If that is not known at decision time, leave it out with drop= (--drop): "
+        "the figures will not hold."
+    )
+
+
+def data_notes(data: Facts) -> list[str]:
+    notes = [
+        f"Left out as {reason}: {listing(data[key])}.{remedy}"
+        for key, reason, remedy in (
+            ("constant", "constant", ""),
+            ("identifiers", "identifiers or free text", " keep= (--keep) overrides this."),
+        )
+        if data[key]
+    ]
+    rarer = min(data["events"], data["rows"] - data["events"])
+    if rarer < FEW_EVENTS:
+        noun = "events" if rarer == data["events"] else "non-events"
+        notes.append(f"Only {rarer} {noun}: too few for stable figures. Read the intervals.")
+    return notes
+
+
+def reporting_faults(performance: Facts) -> list[str]:
+    """Warn of the ways in which a single metric would mislead about this model."""
+    value = {name: metric["estimate"] for name, metric in performance.items()}
+    faults = []
+    if not saves(performance):
+        faults.append("No saving is shown: its interval includes doing as well without a model.")
+    if value["sensitivity"] < 0.5 and (value["accuracy"] > 0.8 or value["auroc"] > 0.8):
+        faults.append(
+            f"Accuracy is {number(value['accuracy'])} and AUROC {number(value['auroc'])}, yet "
+            f"sensitivity is only {number(value['sensitivity'])}. Do not quote them without it."
+        )
+    for high, low in (
+        ("sensitivity", "specificity"),
+        ("specificity", "sensitivity"),
+        ("sensitivity", "ppv"),
+    ):
+        if value[low] is not None and value[high] - value[low] > 0.5:
+            faults.append(
+                f"A {high} of {number(value[high])} is bought with a "
+                f"{low.replace('ppv', 'PPV')} of {number(value[low])}. Report both."
+            )
+    slope = performance["calibration_slope"]
+    if slope["low"] is not None and (slope["high"] < 0.9 or slope["low"] > 1.1):
+        faults.append(f"Calibration is poor: its slope is {number(slope['estimate'])}, not 1.")
+    if value["delta_brier"] <= 0:
+        faults.append(
+            "The probabilities are no better than the event rate alone (null Brier score)."
+        )
+    return faults

@@ -1,0 +1,114 @@
+"""Numbers and costs as a reader would say them."""
+
+from typing import Any
+
+from costopt.errors import listing
+
+Facts = dict[str, Any]
+
+
+def number(value: float | None) -> str:
+    """
+    >>> number(1234.5), number(0.012345), number(None)
+    ('1,234', '0.0123', 'n/a')
+    """
+    if value is None or value != value:
+        return "n/a"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 12) + 0:.3g}"
+
+
+def with_interval(metric: Facts, scale: float = 1) -> str:
+    estimate, low, high = (
+        number(None if metric[key] is None else metric[key] * scale)
+        for key in ("estimate", "low", "high")
+    )
+    return estimate if metric["low"] is None else f"{estimate} ({low} to {high})"
+
+
+def count(value: float, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def costs_in_words(facts: Facts) -> str:
+    costs, labels = facts["costs"], facts["data"]["labels"]
+
+    def amount(actual: int, predicted: int) -> str:
+        cell, mean = costs["cells"][actual][predicted], costs["means"][actual][predicted]
+        if isinstance(cell, list):
+            return f"costs between {number(cell[0])} and {number(cell[1])}"
+        if cell is None or isinstance(cell, str):
+            source = "its own amount" if cell is None else f"the value in column {cell!r}"
+            return f"costs {source} ({number(mean)} on average)"
+        return f"costs {number(cell)}" if cell >= 0 else f"earns {number(-cell)}"
+
+    if len(labels) == 2:
+        text = f"Missing a {labels[1]!r} {amount(1, 0)}; a false alarm on a {labels[0]!r} {amount(0, 1)}"
+        for name, code in (("a catch", 1), ("a correct pass", 0)):
+            text += f"; {name} {amount(code, code)}" if costs["cells"][code][code] != 0 else ""
+    else:
+        rows = [
+            f"for a {label!r}, "
+            + ", ".join(
+                f"predicting {other!r} {amount(actual, predicted)}"
+                for predicted, other in enumerate(labels)
+                if costs["cells"][actual][predicted] != 0
+            )
+            for actual, label in enumerate(labels)
+        ]
+        text = f"Events are {listing(facts['data']['event_labels'])}. Costs: " + "; ".join(rows)
+    if costs["assumed"]:
+        return f"No costs were given, so they are assumed from the imbalance ratio. {text}."
+    if any(isinstance(cell, list) for row in costs["cells"] for cell in row):
+        return f"{text}. Expected costs below take each range at its middle."
+    return f"{text}."
+
+
+def rule_in_words(model: Facts) -> str:
+    if model["threshold"] is not None:
+        rule = f"Flag a case when its probability is at least {model['threshold']:.3g}."
+    elif abs(model["cost_multiplier"] - 1) < 1e-9:
+        rule = "Give each case the decision with the lowest expected cost."
+    else:
+        factor = number(model["cost_multiplier"])
+        rule = f"Give each case its cheapest decision, counting a miss {factor} times its cost."
+    if model["regret"] is not None:
+        rule += (
+            f" Within the cost ranges, its worst-case regret is {number(model['regret'])} per case."
+        )
+    return rule
+
+
+def counts_in_words(performance: Facts) -> str:
+    events = 1000 * performance["prevalence"]["estimate"]
+    caught = events * performance["sensitivity"]["estimate"]
+    needless = (1000 - events) * performance["fpr"]["estimate"]
+    digits = 1 if events < 10 else 0
+    events, caught = round(events, digits), round(caught, digits)
+    return (
+        f"Of 1,000 cases, {events:g} are events: {caught:g} are caught and "
+        f"{events - caught:.{digits}f} missed, and {needless:.{digits}f} other cases are flagged needlessly."
+    )
+
+
+def saves(performance: Facts) -> bool:
+    """A saving is claimed only where its whole interval lies above zero."""
+    return bool((performance["savings"]["low"] or 0) > 0)
+
+
+def saving_in_words(facts: Facts) -> str:
+    performance, baselines = facts["performance"], facts["baselines"]
+    names = {
+        "flag_none": "flagging none",
+        "flag_all": "flagging all",
+        "logistic": "plain logistic regression",
+    }
+    others = ", ".join(
+        f"{number(1000 * baselines[key])} for {name}"
+        for key, name in names.items()
+        if baselines[key] is not None
+    )
+    cheaper = names[min(("flag_none", "flag_all"), key=baselines.__getitem__)]
+    text = f"Per 1,000 cases that costs {with_interval(performance['expected_cost'], 1000)}, against {others}. "
+    if not saves(performance):
+        return f"{text}The data does not show that this is cheaper than {cheaper}."
+    return f"{text}It saves {with_interval(performance['savings'], 1000)} against {cheaper}."

@@ -1,0 +1,120 @@
+"""Results as plain text."""
+
+import textwrap
+
+import pandas as pd
+
+from costopt.reports.cautions import data_notes, leak_warning
+from costopt.reports.phrases import (
+    Facts,
+    costs_in_words,
+    count,
+    counts_in_words,
+    number,
+    rule_in_words,
+    saving_in_words,
+    with_interval,
+)
+from costopt.tables.output import printable
+
+_HEADLINE = ("sensitivity", "specificity", "ppv", "auroc", "expected_cost", "relative_cost")
+
+
+def data_check(data: Facts) -> str:
+    lines = [leak_warning(data), _data_line(data), *data_notes(data)]
+    return _wrapped(lines)
+
+
+def _data_line(data: Facts) -> str:
+    line = (
+        f"{data['rows']:,} rows, {count(data['columns'], 'column')}, {count(data['events'], 'event')} "
+        f"(imbalance ratio {number(data['imbalance_ratio'])})."
+    )
+    if data["prevalence"]:
+        line += f" Figures are for a stated event rate of {number(100 * data['prevalence'])}%."
+    return line
+
+
+def summary_text(facts: Facts) -> str:
+    search, performance = facts["search"], facts["performance"]
+    highlights = pd.DataFrame(facts["highlights"]).set_index("point")
+    shown = highlights[["sensitivity", "specificity", "ppv", "expected_cost"]].map(number)
+    rule = "threshold" if facts["threshold"] is not None else "cost_multiplier"
+    shown[rule] = highlights[rule].map(number)
+    shown[""] = highlights["recommended"].map({True: "<- recommended", False: ""})
+    failures = ", ".join(f"{n} {cause}" for cause, n in search["failures"].items())
+    members = ", ".join(dict.fromkeys(member["classifier"] for member in facts["recipe"]))
+    ending = (
+        f"{count(search['complete'], 'trial')} completed in {search['seconds']:.1f} s"
+        f"{f' (also {failures})' if failures else ''}; "
+        f"ended by: {search['ended_by'] or 'not yet'}. The model uses {members}."
+    )
+    decision = [rule_in_words(facts), counts_in_words(performance), saving_in_words(facts)]
+    sections = [
+        data_check(facts["data"]) + "\n" + _wrapped([costs_in_words(facts)]),
+        _wrapped(decision),
+        "Expected on new rows, with 95% intervals:\n" + _headline(performance),
+        f"From the front's {count(facts['front_points'], 'point')}:\n"
+        + shown.reset_index().to_string(index=False),
+        _wrapped([ending]),
+    ]
+    return "\n\n".join(sections)
+
+
+def model_text(model: Facts) -> str:
+    performance = model["performance"]
+    if performance["sensitivity"]["estimate"] is None:
+        return _wrapped([rule_in_words(model), "Use `costopt evaluate` to see how that performs."])
+    return (
+        _wrapped([rule_in_words(model), counts_in_words(performance)])
+        + "\n"
+        + _headline(performance)
+    )
+
+
+def _headline(performance: Facts) -> str:
+    return "\n".join(f"  {name:<14} {with_interval(performance[name])}" for name in _HEADLINE)
+
+
+def table_text(table: pd.DataFrame) -> str:
+    return printable(table.to_string(float_format=number, na_rep="n/a"))
+
+
+def comparison_text(
+    table: pd.DataFrame, rankings: dict[str, pd.DataFrame], tests: pd.DataFrame
+) -> str:
+    shown = ["accuracy", "f1_weighted", "auroc", "mean", "expected_cost", "relative_cost", "pairs"]
+    sections = [
+        "Accuracy, F1 and their mean with AUROC are at threshold 0.5; costs at each pair's own."
+    ]
+    sections += [table_text(ranking[shown]) for ranking in rankings.values()]
+    sections.append(table_text(tests.set_index(["factor", "metric", "test"])))
+    reasons = table.groupby("reason").size()
+    sections += [
+        _wrapped([f"{count(n, 'pair')} failed: {reason}" for reason, n in reasons.items()])
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def status_text(status: Facts) -> str:
+    left = "unknown" if status["time_left"] is None else f"{status['time_left']:.0f} s"
+    failures = ", ".join(f"{n} {cause}" for cause, n in status["failures"].items()) or "none"
+    lines = [
+        f"State: {status['state']}"
+        + (f" ({status['ended_by']})" if status["state"] == "finished" else ""),
+        f"Trials: {status['trials']} ({status['complete']} complete, {status['running']} running)",
+        f"Failures: {failures}",
+        f"Time: {status['elapsed']:.0f} s spent; time left: {left}",
+        "Best single trial over time (search figures; quote the report's):",
+    ]
+    lines += [
+        f"  {best['elapsed']:8.1f} s  trial {best['trial']:<5} loss {best['objective']:.4f}  "
+        f"expected cost {number(best['expected_cost'])}"
+        for best in status["best_over_time"]
+    ]
+    return "\n".join(lines)
+
+
+def _wrapped(lines: list[str | None]) -> str:
+    filled = (textwrap.fill(printable(line), 100, break_on_hyphens=False) for line in lines if line)
+    return "\n".join(filled)

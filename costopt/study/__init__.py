@@ -1,0 +1,1 @@
+"""Search spaces, the Optuna loop, workers, run folders and results."""

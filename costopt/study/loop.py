@@ -1,0 +1,204 @@
+"""The driver: ask Optuna, hand the candidate to a worker, tell Optuna, and keep to the budget."""
+
+import math
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from optuna import Trial
+from optuna.trial import TrialState
+
+from costopt.errors import RunError
+from costopt.learners.candidate import Candidate
+from costopt.study.budget import Budget
+from costopt.study.dispatch import collect_or_expire
+from costopt.study.pool import Kept, survivors
+from costopt.study.progress import Progress
+from costopt.study.proposals import Proposer
+from costopt.study.records import counts_toward_budget, recipe_of
+from costopt.study.run_folder import RunFolder
+from costopt.study.trial import Outcome
+from costopt.study.workers import Failure, Workers
+
+_HOPELESS_AFTER = 10
+_PATIENCE = 25
+_WORTHWHILE_GAIN = 0.002
+_UNBUDGETED_ALLOWANCE = 600.0
+_FINISHING_SECONDS_PER_ROW = 4e-6
+# Boosters are told to stop at this share of their time, which leaves the rest for scoring.
+_TRAINING_SHARE = 0.7
+
+
+@dataclass
+class Running:
+    trial: Trial
+    candidate: Candidate
+    started: float
+
+
+class Loop:
+    def __init__(
+        self,
+        proposer: Proposer,
+        pool: list[Kept],
+        budget: Budget,
+        folder: RunFolder | None,
+        progress: Progress,
+    ) -> None:
+        self.proposer, self.study, self.problem = proposer, proposer.study, proposer.problem
+        self.pool, self.budget, self.folder, self.progress = pool, budget, folder, progress
+        self.running: dict[int, Running] = {}
+        self.deadlines: dict[int, float] = {}
+        self.reasons: Counter[str] = Counter()
+        self.interrupted = False
+        self.finished = self.last_gain = 0
+        self.best, self.slowest = math.inf, 0.0
+        for trial in filter(counts_toward_budget, self.study.get_trials(deepcopy=False)):
+            self._count(trial.value)
+        self.reserve = 0.03 + _FINISHING_SECONDS_PER_ROW * len(self.problem.y)
+
+    @property
+    def time_left(self) -> float:
+        extra = self.folder.finishing_seconds if self.folder else 0.0
+        return (
+            self.budget.total
+            - self.budget.elapsed
+            - min(self.reserve + extra, self.budget.total / 3)
+        )
+
+    def run(self, workers: Workers, checkpoint: Callable[[], None]) -> str:
+        """Search until a budget or a signal ends it, and return why it ended."""
+        with self._catching_signals():
+            while not (reason := self._reason_to_stop()):
+                self._fill(workers)
+                if not self.running:
+                    reason = "time budget"
+                    break
+                timeout = min(0.2, max(self.time_left, 0.01))
+                for number, reply in collect_or_expire(workers, self.deadlines, timeout).items():
+                    self._finish(self.running.pop(number), reply)
+                if self.folder and not self._reason_to_stop():
+                    # Workers get their next trial first, so that they do not wait for the disk.
+                    self._fill(workers)
+                    checkpoint()
+                self.progress.update(self._share_done(), self._status())
+            for number in list(self.running):
+                workers.cancel(number)
+                self._finish(self.running.pop(number), Failure("stopped", f"stopped: {reason}"))
+        if not self.pool:
+            raise RunError(self._why_nothing_worked())
+        return reason
+
+    def _reason_to_stop(self) -> str | None:
+        if self.interrupted:
+            return "interrupted"
+        if self.finished >= (self.budget.trials or math.inf):
+            return "trial budget"
+        if not self.pool:
+            # Without one finished trial there is no model, so the clock cannot end the search.
+            hung = self.time_left <= 0 and self.reasons.total() > 1
+            return "failures" if hung or self.reasons.total() >= _HOPELESS_AFTER else None
+        if self.time_left <= 0:
+            return "time budget"
+        stalled = self.finished - self.last_gain >= _PATIENCE and not self.proposer.opening
+        return "gains ceased" if self.budget.open_ended and stalled else None
+
+    def _fill(self, workers: Workers) -> None:
+        capacity = workers.capacity()
+        while len(self.running) < min(capacity, (self.budget.trials or math.inf) - self.finished):
+            total, left = self.budget.total, self.time_left
+            # One trial may take a small part of the budget, so that there are several to blend.
+            allowance = min(max(total * min(capacity, 3) / 10, 0.5), left)
+            if total == math.inf:
+                allowance = _UNBUDGETED_ALLOWANCE
+            proposal = self.proposer.propose(allowance, needed=not (self.pool or self.running))
+            if proposal is None:
+                return
+            trial, candidate = proposal
+            trial.set_user_attr("recipe", recipe_of(candidate))
+            cells = len(self.problem.y) * len(self.problem.schema.levels)
+            limit = self.budget.trial_limit(cells, self.slowest)
+            soft_limit = min(limit, max(left, 0.1)) * _TRAINING_SHARE
+            workers.submit(trial.number, (candidate, soft_limit))
+            now = time.monotonic()
+            self.running[trial.number] = Running(trial, candidate, now)
+            grace = (
+                0
+                if self.pool or self.budget.trial_timeout
+                else 3 * self.proposer.seconds(candidate)
+            )
+            self.deadlines[trial.number] = now + limit + grace + workers.start_up_seconds
+
+    def _finish(self, running: Running, reply: Outcome | Failure) -> None:
+        trial, seconds = running.trial, time.monotonic() - running.started
+        trial.set_user_attr("elapsed", self.budget.elapsed)
+        if isinstance(reply, Failure):
+            cause = "stopped" if self.interrupted else reply.cause
+            for key, value in {"cause": cause, "reason": reply.reason, "seconds": seconds}.items():
+                trial.set_user_attr(key, value)
+            # The sampler learns from pruned trials and ignores failed ones, which are accidents.
+            pruned = cause in ("unworkable", "error")
+            self.study.tell(trial, state=TrialState.PRUNED if pruned else TrialState.FAIL)
+            if cause != "stopped":
+                self.reasons[reply.reason] += 1
+                self._count(None)
+            return
+        figures = reply.figures
+        self.slowest = max(self.slowest, figures["seconds"])
+        if self.budget.total < math.inf:
+            self.proposer.observe(running.candidate, figures["seconds"])
+        recipe = recipe_of(running.candidate, figures["training_cost_ratio"])
+        opening = "opening" in trial.user_attrs
+        kept = Kept(trial.number, reply.objective, opening, recipe, reply.predictor, reply.logits)
+        self.pool = survivors([*self.pool, kept])
+        # The journal may call a trial finished only once its predictor is on disk.
+        if self.folder and any(survivor is kept for survivor in self.pool):
+            self.folder.keep(kept)
+        for key, value in figures.items():
+            trial.set_user_attr(key, value)
+        self.study.tell(trial, reply.objective)
+        if self.folder:
+            self.folder.discard_all_but(self.pool)
+        self._count(reply.objective)
+
+    def _count(self, objective: float | None) -> None:
+        self.finished += 1
+        if objective is not None and objective < self.best * (1 - _WORTHWHILE_GAIN):
+            self.best, self.last_gain = objective, self.finished
+
+    def _share_done(self) -> float:
+        by_trials = self.finished / (self.budget.trials or math.inf)
+        return max(by_trials, self.budget.elapsed / self.budget.total)
+
+    def _status(self) -> str:
+        status = f"{self.finished} trials in {self.budget.elapsed:.0f} s"
+        if self.pool:
+            best = min(self.pool, key=lambda kept: kept.objective)
+            status += f", best so far {best.recipe['classifier']} (loss {best.objective:.4f})"
+        return status
+
+    def _why_nothing_worked(self) -> str:
+        if not self.reasons:
+            return "The search was stopped before any trial had finished. Run it again for longer."
+        causes = "; ".join(f"{reason} ({n} trials)" for reason, n in self.reasons.most_common(3))
+        return (
+            f"Every trial failed, so the search stopped: {causes}. Change the space or the limit."
+        )
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def stop(number: int, frame: object) -> None:
+            self.interrupted = True
+
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+        previous = [signal.signal(number, stop) for number in numbers]
+        try:
+            yield
+        finally:
+            for number, handler in zip(numbers, previous, strict=True):
+                signal.signal(number, handler or signal.SIG_DFL)

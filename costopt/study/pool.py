@@ -1,0 +1,43 @@
+"""The capped set of trials whose scores and predictors are kept for blending."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from costopt.learners.base import Predictor
+
+_OPENING_TRIALS = 16
+_SEARCHED_TRIALS = 10
+_PER_CLASSIFIER = 4
+
+
+@dataclass
+class Kept:
+    """`probe` holds the predictor's own scores on some training rows, once they are computed."""
+
+    number: int
+    objective: float
+    opening: bool
+    recipe: dict[str, Any]
+    predictor: Predictor
+    logits: np.ndarray
+    probe: np.ndarray | None = None
+
+
+def survivors(pool: list[Kept]) -> list[Kept]:
+    """Keep the opening trials, which differ by design, and the best few of each classifier.
+
+    Keeping only the best would fill the pool with near-copies of one trial, picked for its luck.
+    """
+    opening = sorted((kept for kept in pool if kept.opening), key=lambda kept: kept.number)
+    chosen, taken = opening[:_OPENING_TRIALS], Counter[str]()
+    numbers = {kept.number for kept in chosen}
+    for kept in sorted(pool, key=lambda kept: (kept.objective, kept.number)):
+        classifier = kept.recipe["classifier"]
+        has_room = taken[classifier] < _PER_CLASSIFIER and taken.total() < _SEARCHED_TRIALS
+        if kept.number not in numbers and has_room:
+            chosen.append(kept)
+            taken[classifier] += 1
+    return sorted(chosen, key=lambda kept: kept.number)

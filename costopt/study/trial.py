@@ -1,0 +1,95 @@
+"""One trial: a pure function from a candidate to out-of-fold scores, a predictor and figures."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from costopt.decisions.costs import error_costs
+from costopt.decisions.rule import threshold_at
+from costopt.decisions.scored import Scored
+from costopt.decisions.sweep import Sweep, costs_at, point_figures
+from costopt.learners.base import Predictor, Unworkable
+from costopt.learners.candidate import Candidate
+from costopt.learners.composite import weighted_sum
+from costopt.learners.fitting import Fitter
+from costopt.metrics.logistic import tilted_log_losses
+from costopt.models.blending import fit_blend
+from costopt.study.problem import Problem
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`logits` are uncalibrated, for the scored rows. `figures` go on the Optuna trial."""
+
+    predictor: Predictor
+    logits: np.ndarray
+    objective: float
+    figures: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TrialJob:
+    """With `refit`, the predictor is one fit on all rows instead of the mean of the folds' fits."""
+
+    problem: Problem
+    fitter: Fitter
+    refit: bool
+    unavailable: dict[str, str]
+
+    def __call__(self, task: tuple[Candidate, float]) -> Outcome:
+        """Run a candidate. Learners that can stop early do so after the task's seconds."""
+        candidate, seconds = task
+        if candidate.classifier in self.unavailable:
+            raise Unworkable(self.unavailable[candidate.classifier])
+        started, folds = time.monotonic(), self.problem.folds
+        count = len(folds.splits)
+        numbers: list[int | None] = [*range(count), *([None] if self.refit else [])]
+        predictors = self.fitter.fit(candidate, numbers, started + seconds)
+        logits = out_of_fold(
+            self.problem, [self.fitter.validation_logits(predictors[n], n) for n in range(count)]
+        )
+        predictor = predictors[-1] if self.refit else weighted_sum(predictors, [1 / count] * count)
+        objective, figures = judge(self.problem, logits)
+        figures |= self.fitter.tilt(candidate) | {"seconds": time.monotonic() - started}
+        return Outcome(predictor, logits, objective, figures)
+
+
+def out_of_fold(problem: Problem, by_fold: list[np.ndarray]) -> np.ndarray:
+    """Join the folds' scores; a row that several folds validate gets their mean."""
+    total = np.zeros((len(problem.y), len(problem.classes) - 1))
+    visits = np.zeros((len(problem.y), 1))
+    for (_, held), logits in zip(problem.folds.splits, by_fold, strict=True):
+        total[held] += logits
+        visits[held] += 1
+    rows = problem.folds.scored
+    return (total[rows] / visits[rows]).astype(np.float32)
+
+
+def judge(problem: Problem, logits: np.ndarray) -> tuple[float, dict[str, Any]]:
+    """Calibrate a trial, and return the sampler's objective and the figures of its best threshold.
+
+    The threshold is the cheapest on all rows. Its figures come from choosing it again without
+    each fold, since the bottom of a noisy curve is not what new rows will cost.
+    """
+    folds, everyone = problem.folds, np.arange(len(logits))
+    y, weights = problem.y[folds.scored], problem.weights[folds.scored]
+    calibrated = fit_blend(logits[None], y, weights, everyone).apply(logits[None])
+    scored = problem.scored(calibrated, problem.prevalence, everyone)
+    costs = costs_at(problem.cost_values, folds.scored)
+    sweep = Sweep(scored, costs)
+    decisions = sweep.cross_fitted_decisions(folds.blocks)[folds.reported]
+    losses, shares = _tilted_losses(scored, costs)
+    return round(float(losses @ shares), 10), {
+        "threshold": float(threshold_at(sweep.cheapest_cut(), costs)),
+        **point_figures(scored.take(folds.reported), decisions, costs_at(costs, folds.reported)),
+        "fold_losses": [float(np.average(losses[r], weights=shares[r])) for _, r in folds.blocks],
+    }
+
+
+def _tilted_losses(scored: Scored, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    tilt = error_costs(costs)
+    tilt = np.maximum(tilt / tilt.max(), 1e-9)
+    weights = scored.weights * tilt[scored.y]
+    return tilted_log_losses(scored.logits, scored.y, tilt), weights / weights.sum()

@@ -1,0 +1,164 @@
+"""Workers run one job on many tasks. A task that hangs or crashes costs only itself."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from numbers import Integral
+from typing import Any, Protocol
+
+import cloudpickle
+import loky.backend
+from threadpoolctl import threadpool_limits
+
+from costopt.errors import InputError
+from costopt.learners.base import Unworkable
+
+Job = Callable[[Any], Any]
+# A fork shares the data and the imports, so it starts in milliseconds. It is safe because workers
+# keep to one thread and so never touch the parent's OpenMP pool. Elsewhere loky spawns workers,
+# which unlike multiprocessing needs no __main__ guard.
+START_METHOD = "fork" if sys.platform == "linux" else "loky"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`cause` is unworkable, error, out of memory, crash, timeout or stopped."""
+
+    cause: str
+    reason: str
+
+
+class Workers(Protocol):
+    # How long a new worker may take to be ready, which is not held against its first task.
+    start_up_seconds: float
+
+    def capacity(self) -> int:
+        """Return how many tasks can run at once just now."""
+
+    def submit(self, key: Hashable, task: Any) -> None: ...
+
+    def collect(self, timeout: float) -> list[tuple[Any, Any]]:
+        """Return the key and the result or Failure of each task that ends within the timeout."""
+
+    def cancel(self, key: Hashable) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def attempt(job: Job, task: Any) -> Any:
+    """Run a task as every kind of worker does: quietly, with any error made a Failure."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return job(task)
+    except Unworkable as error:
+        return Failure("unworkable", str(error))
+    except MemoryError:
+        return Failure("out of memory", "the trial ran out of memory")
+    except Exception as error:  # A learner may raise anything, and it must cost one trial only.
+        return Failure("error", f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+
+
+def worker_count(n_jobs: Any) -> int:
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all cores.")
+    return int(n_jobs) if n_jobs > 0 else max(1, loky.cpu_count() + 1 + int(n_jobs))
+
+
+class LocalWorkers:
+    def __init__(self, job: Job, count: int) -> None:
+        self._job, self._count = job, count
+        self.start_up_seconds = 0.0 if START_METHOD == "fork" else 10.0
+        self._idle: list[tuple[Any, Any]] = []
+        self._busy: dict[Hashable, tuple[Any, Any]] = {}
+
+    def capacity(self) -> int:
+        return self._count
+
+    def submit(self, key: Hashable, task: Any) -> None:
+        _, pipe = self._busy[key] = self._idle.pop() if self._idle else self._start()
+        # A worker that died while idle shows up in collect.
+        with suppress(OSError):
+            pipe.send(task)
+
+    def _start(self) -> tuple[Any, Any]:
+        ours, theirs = multiprocessing.Pipe()
+        contexts: Any = multiprocessing if START_METHOD == "fork" else loky.backend
+        process = contexts.get_context(START_METHOD).Process(
+            target=_serve, args=(self._job, theirs, os.getpid()), daemon=True
+        )
+        with warnings.catch_warnings(action="ignore"), _allowing_children():
+            process.start()
+        theirs.close()
+        return process, ours
+
+    def collect(self, timeout: float) -> list[tuple[Any, Any]]:
+        ready = wait([pipe for _, pipe in self._busy.values()], timeout)
+        replies = []
+        for key, (process, pipe) in list(self._busy.items()):
+            if pipe not in ready:
+                continue
+            try:
+                replies.append((key, cloudpickle.loads(pipe.recv_bytes())))
+                self._idle.append(self._busy.pop(key))
+            except (EOFError, OSError):
+                self.cancel(key)
+                reason = f"its worker died (exit code {process.exitcode}), perhaps out of memory"
+                replies.append((key, Failure("crash", reason)))
+        return replies
+
+    def cancel(self, key: Hashable) -> None:
+        _end(*self._busy.pop(key))
+
+    def close(self) -> None:
+        for worker in [*self._idle, *self._busy.values()]:
+            _end(*worker)
+        self._idle, self._busy = [], {}
+
+
+@contextmanager
+def _allowing_children() -> Iterator[None]:
+    """A multiprocessing pool forbids children lest they be orphaned; ours end with their parent."""
+    process = multiprocessing.current_process()
+    was_daemon = process.daemon
+    process._config["daemon"] = False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        process._config["daemon"] = was_daemon  # type: ignore[attr-defined]
+
+
+def _end(process: Any, pipe: Any) -> None:
+    if process.exitcode is None:
+        with suppress(OSError):
+            os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    process.join()
+    pipe.close()
+
+
+def _serve(job: Job, pipe: Any, driver: int) -> None:
+    # Ctrl-C reaches the whole process group, and it is the driver's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
+    # If memory runs out, Linux should end a trial and not the driver.
+    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
+    with suppress(EOFError, OSError), threadpool_limits(1):
+        while True:
+            pipe.send_bytes(cloudpickle.dumps(attempt(job, pipe.recv())))
+
+
+def _end_with(driver: int) -> None:
+    while os.getppid() == driver:
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Files, column types, data checks and folds."""
