@@ -14,6 +14,8 @@ from costopt.errors import InputError
 
 # Bounds at more cuts than this would cost time and move a rate by under a thousandth.
 _MAX_CUTS = 3000
+# Rounding must not drop the rows that sit exactly on a cut.
+_MARGIN = 1e-5
 
 
 def check_limits(limits: dict[str, Any], confidence: Any) -> dict[str, float]:
@@ -60,7 +62,7 @@ def _candidates(sweep: Sweep) -> np.ndarray:
     urgency, found = sweep.choices.urgency, [sweep.cuts[:1]]
     for scores in (sweep.cuts, np.sort(urgency[sweep.scored.is_event & np.isfinite(urgency)])):
         found += [scores[:: len(scores) // _MAX_CUTS + 1], scores[:500], scores[-500:]]
-    return np.unique(np.concatenate(found))
+    return np.unique(np.concatenate(found)) - _MARGIN
 
 
 def _lower_bound(hits: np.ndarray, misses: np.ndarray, risk: float) -> np.ndarray:

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
 from costopt.learners import boosting, networks
 from costopt.learners.additive import fit_logistic, fit_spline_logistic
-from costopt.learners.base import Fit, fold_by_fold
+from costopt.learners.base import Fit, Fold, Predictor, Settings, fold_by_fold
 from costopt.learners.estimators import fit_estimator
 from costopt.learners.forests import fit_forest
 
 Seconds = Callable[[float, float], float]
+_ATTEMPTS = 8
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,18 @@ def _estimator(path: str, seconds: Seconds = _forest_seconds, *, weights: bool) 
     return Classifier(fit, partial(_defaults_of, path), seconds, accepts_weights=weights)
 
 
+def _reseeded(entry: Classifier) -> Classifier:
+    """For ensembles that give up when one random sample of the common class is unlucky."""
+
+    def fit_one(fold: Fold, settings: Settings) -> Predictor:
+        for attempt in range(_ATTEMPTS - 1):
+            with suppress(ValueError):
+                return entry.fit([fold], replace(settings, seed=settings.seed + attempt))[0]
+        return entry.fit([fold], replace(settings, seed=settings.seed + _ATTEMPTS))[0]
+
+    return replace(entry, fit=fold_by_fold(fit_one))
+
+
 def own_classifier(template: Any) -> Classifier:
     """Return the entry for a user's scikit-learn classifier."""
     from sklearn.utils.validation import has_fit_parameter
@@ -118,6 +132,8 @@ CLASSIFIERS = {
         "imblearn.ensemble:BalancedRandomForestClassifier", weights=False
     ),
     "easy_ensemble": _estimator("imblearn.ensemble:EasyEnsembleClassifier", weights=False),
-    "rus_boost": _estimator("imblearn.ensemble:RUSBoostClassifier", weights=False),
-    "balanced_bagging": _estimator("imblearn.ensemble:BalancedBaggingClassifier", weights=False),
+    "rus_boost": _reseeded(_estimator("imblearn.ensemble:RUSBoostClassifier", weights=False)),
+    "balanced_bagging": _reseeded(
+        _estimator("imblearn.ensemble:BalancedBaggingClassifier", weights=False)
+    ),
 }

@@ -21,6 +21,13 @@ from costopt.errors import InputError
 from costopt.study.api import search
 from costopt.tables.rows import Table
 
+# scikit-learn's estimator checks that cannot hold, each with its reason.
+EXPECTED_FAILED_CHECKS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Repeating a row puts it in several folds, and weighting it does not."
+    ),
+}
+
 
 class CostOptClassifier(ClassifierMixin, BaseEstimator):
     """`costopt.search` behind `fit`. The parameters are the same.

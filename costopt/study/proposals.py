@@ -39,6 +39,7 @@ class Sampler(TPESampler):
 class Proposer:
     def __init__(self, space: Space, problem: Problem, study: Study, seed: int) -> None:
         self.space, self.problem, self.study = space, problem, study
+        self._classifiers, self._resamplers = space.classifiers, space.resamplers
         trials = study.get_trials(deepcopy=False)
         # A sampler's state is not stored, so a resumed study needs a new seed or it replays itself.
         resumed_seed = int(np.random.SeedSequence([seed, len(trials)]).generate_state(1)[0])
@@ -93,12 +94,12 @@ class Proposer:
     def seconds(self, candidate: Candidate) -> float:
         features, resampler = (
             len(self.problem.schema.levels),
-            self.space.resamplers[candidate.resampler],
+            self._resamplers[candidate.resampler],
         )
         rows = resampler.targets(
             self.counts, candidate.resampler_parameters.get("balance", 1)
         ).sum()
-        per_fold = self.space.classifiers[candidate.classifier].seconds(rows, features)
+        per_fold = self._classifiers[candidate.classifier].seconds(rows, features)
         per_fold += resampler.seconds(self.counts.sum(), features)
         total = len(self.problem.folds.splits) * per_fold
         total += _SCORING_SECONDS_PER_ROW * len(self.problem.y)
@@ -109,7 +110,7 @@ class Proposer:
 
     def _balances(self, resampler: str) -> list[dict[str, float]]:
         span = self.training["balance"]
-        if not self.space.resamplers[resampler].direction:
+        if not self._resamplers[resampler].direction:
             return [{}]
         return [{"balance": b} for b in (span.options if isinstance(span, Choice) else [span.high])]
 
@@ -138,7 +139,7 @@ class Proposer:
         resampler = pick("resampler", Choice(names), affordable)
         candidate = Candidate(classifier, parameters("classifier", classifier), resampler)
         sampling = parameters("resampler", resampler)
-        if self.space.resamplers[resampler].direction:
+        if self._resamplers[resampler].direction:
             affordable = [
                 balance["balance"]
                 for balance in self._balances(resampler)
@@ -149,7 +150,7 @@ class Proposer:
                 "balance", span, affordable if isinstance(span, Choice) else None
             )
         loss = pick("loss", Choice(settings["losses"]), self.space.losses_of(classifier))
-        per_row = self.problem.costs.per_row and self.space.classifiers[classifier].accepts_weights
+        per_row = self.problem.costs.per_row and self._classifiers[classifier].accepts_weights
         return replace(
             candidate,
             resampler_parameters=sampling,
@@ -210,8 +211,8 @@ class Proposer:
             forms += [
                 entry | {"resampler": name} | balance
                 for name in self.space.settings["resamplers"]
-                if self.space.resamplers[name].direction < 0
-                and not self.space.resamplers[name].reads_features
+                if self._resamplers[name].direction < 0
+                and not self._resamplers[name].reads_features
                 for balance in sorted(self._balances(name), key=lambda b: b["balance"])
             ]
         fixed = map(self._fix, forms)

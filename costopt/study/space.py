@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from costopt.errors import InputError, suggestion
-from costopt.learners.classifiers import CLASSIFIERS, own_classifier
+from costopt.learners.classifiers import CLASSIFIERS, Classifier, own_classifier
 from costopt.learners.fitting import Dataset, Fitter
 from costopt.learners.losses import LOSSES
-from costopt.learners.resamplers import RESAMPLERS, own_resampler
+from costopt.learners.resamplers import RESAMPLERS, Resampler, own_resampler
 from costopt.study.ranges import Choice, Range, check_keys, read_range
 
 _PACKAGE = Path(__file__).parents[1]
@@ -46,8 +46,17 @@ class Space:
         self.name = str(base) if not overrides else f"{base} (modified)"
         self.is_preset = not overrides and base in preset_names()
         self.settings = _merged(_read(base, ()), overrides)
-        self.classifiers, self.resamplers = dict(CLASSIFIERS), dict(RESAMPLERS)
         self.own: dict[str, Any] = {}
+
+    @property
+    def classifiers(self) -> dict[str, Classifier]:
+        own = {name: t for name, t in self.own.items() if not hasattr(t, "fit_resample")}
+        return CLASSIFIERS | {name: own_classifier(template) for name, template in own.items()}
+
+    @property
+    def resamplers(self) -> dict[str, Resampler]:
+        own = {name: t for name, t in self.own.items() if hasattr(t, "fit_resample")}
+        return RESAMPLERS | {name: own_resampler(template) for name, template in own.items()}
 
     def with_classifier(self, name: str, estimator: Any, **ranges: Any) -> "Space":
         """Return a space that also searches a scikit-learn classifier over the given ranges."""
@@ -57,17 +66,13 @@ class Space:
                 f"{name!r} must be a scikit-learn classifier instance with predict_proba or "
                 f"decision_function, not {estimator!r}."
             )
-        space = self._with("classifier", name, estimator, ranges)
-        space.classifiers = self.classifiers | {name: own_classifier(estimator)}
-        return space
+        return self._with("classifier", name, estimator, ranges)
 
     def with_resampler(self, name: str, sampler: Any, **ranges: Any) -> "Space":
         """Return a space that also searches an imbalanced-learn sampler over the given ranges."""
         if isinstance(sampler, type) or not hasattr(sampler, "fit_resample"):
             raise InputError(f"{name!r} must be a sampler instance with fit_resample: {sampler!r}.")
-        space = self._with("resampler", name, sampler, ranges)
-        space.resamplers = self.resamplers | {name: own_resampler(sampler)}
-        return space
+        return self._with("resampler", name, sampler, ranges)
 
     def _with(self, kind: str, name: str, template: Any, ranges: dict[str, Any]) -> "Space":
         if name in CLASSIFIERS or name in RESAMPLERS:

@@ -63,12 +63,15 @@ class CellReader:
     def __init__(self, frame: pd.DataFrame, trained: Spelling | None = None) -> None:
         self.frame, self.trained = frame, trained or Spelling()
         self.options: Spelling = frame.attrs.get("spelling", Spelling())
+        # The columns that may show the table's conventions; None for all.
+        self.witnesses: list[int] | None = None
         self.missing = {*self.options.missing, *self.trained.missing}
         self._markers = _AMONG_NUMBERS | {word.strip().lower() for word in self.missing}
 
     @cached_property
     def _sample(self) -> pd.Series:
-        texts = [as_text(column) for _, column in self.frame.head(200).items() if is_text(column)]
+        head = self.frame.iloc[:200, self.witnesses or slice(None)]
+        texts = [as_text(column) for _, column in head.items() if is_text(column)]
         return pd.concat([pd.Series([], dtype="str"), *texts]).drop_duplicates()
 
     def numbers(self, column: pd.Series, trained: str | None = None) -> Parsed:

@@ -92,7 +92,8 @@ def refuse_oversampling(
     """
     counts, random = np.bincount(y), np.random.default_rng(0)
     hashes = _hash_rows(matrix)
-    for code in np.flatnonzero((counts <= 1.1 * (len(y) - counts)) & (counts >= 10)):
+    distinct = np.array([len(pd.unique(hashes[y == code])) for code in range(len(counts))])
+    for code in np.flatnonzero((distinct < distinct.max()) & (counts >= 10)):
         own = y == code
         repeating = _repeating_share(hashes[own], None if groups is None else groups[own])
         if repeating < 0.2:

@@ -212,6 +212,7 @@ def _parse(
             break
         frame = batch.to_pandas().set_axis(pd.RangeIndex(start, start + len(batch)))
         start += len(batch)
+        _refuse_open_quote(path, frame.iloc[:, -1], separator, len(header.names))
         yield _without_empty_rows(frame, batch)
     if ragged:
         row = ragged[0]
@@ -219,6 +220,17 @@ def _parse(
             f"Row {row.number} of {path} has {row.actual_columns} fields where the others have "
             f"{row.expected_columns}: {row.text[:60]!r}. Mend or remove that row; text that holds "
             f"{separator!r} must be in quotes."
+        )
+
+
+def _refuse_open_quote(path: Path, last: pd.Series, separator: str, width: int) -> None:
+    """In any other column an open quote leaves a short row; in the last it swallows whole rows."""
+    broken = last[last.str.contains("[\r\n]")]
+    whole_row = f"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{min(max(width - 1, 1), 50)}}}"
+    if len(swallowing := broken.index[broken.str.contains(whole_row)]):
+        raise InputError(
+            f"Row {swallowing[0]} of {path} opens a quote that runs on over the rows after it. "
+            "Close or remove that quote."
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from costopt.errors import InputError, listing
 from costopt.tables.cells import Spelling
-from costopt.tables.columns import Column, learn_column, parse
+from costopt.tables.columns import CategoryColumn, Column, learn_column, parse
 from costopt.tables.identifiers import Identifier, classify
 from costopt.tables.rows import Table, are_names
 
@@ -54,6 +54,9 @@ class Schema:
                 f"The table lacks columns that the model needs: {listing(absent)}. "
                 "Add them; where a value is unknown the cell may be empty."
             )
+        # A code such as 250.83 says nothing about the decimal mark.
+        measured = [c.name for c in self.columns if not isinstance(c, CategoryColumn)]
+        table.cells.witnesses = [table.position(name, "the model") for name in measured]
         return table
 
     def encode(self, table: Table) -> np.ndarray:

@@ -1,0 +1,87 @@
+"""Synthetic data, and learners that misbehave on purpose."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+import costopt
+from costopt.decisions.scored import Scored
+
+COSTS = costopt.Costs(fn=8, fp=1)
+LINEAR = costopt.Space("fast", classifiers=["logistic"], resamplers=["none"], losses=["plain"])
+
+
+def patients(rows, seed=0, intercept=-2.3):
+    """Return a table with every kind of column, and labels with a known dependence on it."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": random.integers(30, 90, rows),
+            "marker [µg/l]": random.lognormal(0, 0.7, rows).round(2),
+            "stage": random.choice(["I", "II", "III", "None"], rows),
+            "smoker": random.random(rows) < 0.3,
+            "seen": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(random.integers(900, size=rows), "D"),
+            "noise": random.normal(size=rows).round(4),
+        }
+    )
+    logits = (
+        intercept
+        + (X["age"] - 60) / 18
+        + 1.3 * np.log(X["marker [µg/l]"])
+        + 1.2 * (X["stage"] == "III")
+        + 0.6 * X["smoker"]
+    )
+    X.loc[random.random(rows) < 0.08, "marker [µg/l]"] = np.nan
+    return X, pd.Series(np.where(random.random(rows) < expit(logits), "yes", "no"), name="ill")
+
+
+def graded(rows, seed=0):
+    """Return features and three classes."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, 4)), columns=list("abcd"))
+    severity = 1.5 * X["a"] + X["b"] + random.logistic(size=rows) / 2
+    return X, pd.Series(np.array(["well", "mild", "severe"])[np.digitize(severity, [1, 2.5])])
+
+
+def quick_search(X, y, cost_matrix=COSTS, **options):
+    defaults = {"n_trials": 2, "n_jobs": 1, "verbose": False, "space": "fast"}
+    return costopt.search(X, y, cost_matrix, **defaults | options)
+
+
+def calibrated_scores(rows, seed, classes=2, weighted=False, ties=False):
+    random = np.random.default_rng(seed)
+    logits = random.normal(-1.5, 1.5, (rows, classes - 1))
+    logits = logits.round() if ties else logits
+    odds = np.exp(np.pad(logits, [(0, 0), (1, 0)]))
+    y = (random.random(rows)[:, None] > (odds / odds.sum(1, keepdims=True)).cumsum(1)).sum(1)
+    weights = random.uniform(0.2, 3, rows) if weighted else np.ones(rows)
+    return Scored(logits, y, weights / weights.mean(), 1)
+
+
+class Troubled(LogisticRegression):
+    """Logistic regression that, on request, hangs, crashes, runs out of memory or is slow."""
+
+    def __init__(self, trouble="none", witness=None):
+        super().__init__()
+        self.trouble, self.witness = trouble, witness
+
+    def fit(self, X, y, sample_weight=None):
+        if self.witness:
+            import ray
+
+            with open(self.witness, "a") as file:
+                file.write(ray.get_runtime_context().get_node_id() + "\n")
+        if self.trouble == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.trouble == "memory":
+            np.ones(2**50)
+        if self.trouble == "error":
+            raise ValueError("this learner never works")
+        time.sleep({"hang": 1000, "slow": 0.1}.get(self.trouble, 0))
+        return super().fit(X, y, sample_weight)
