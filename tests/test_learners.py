@@ -103,6 +103,11 @@ def test_a_stored_forest_predicts_as_scikit_learns(binary):
 @pytest.mark.parametrize("name", sorted(RESAMPLERS.keys() - {"none"}))
 def test_every_resampler_keeps_real_categories_and_its_rows_weights(request, name, task):
     fitter = request.getfixturevalue(task)
+    if task == "three" and name in ("enn", "repeated_enn"):
+        # Every row of the middle class has a neighbour from another.
+        with pytest.raises(Unworkable, match="fewer than two rows"):
+            fitter.fold(Candidate("logistic", resampler=name), 0)
+        return
     data, rows = fitter.data, fitter.data.folds.splits[0][0]
     fold = fitter.fold(Candidate("logistic", resampler=name), 0)
 

@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from costopt.decisions.rule import probabilities_of
 from costopt.decisions.scored import thin
-from costopt.metrics.logistic import fit_slopes
+from costopt.metrics.logistic import fit_slopes, summed_log_loss
 from costopt.tables.folds import Split
 
 _ROWS_PER_CLASS = 20_000
 # A positive slope keeps the map strictly increasing even when the scores are noise.
 _LEAST_SLOPE = 0.01
 _SLOPE_PRIOR = 1.0
-_SPREAD = 10.0
+_EVENNESS = 20.0
 _MAX_MEMBERS = 8
-_LEAST_WEIGHT = 0.04
+_LEAST_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,30 @@ def fit_blend(
     slopes, intercepts = (np.array(values) for values in zip(*alone, strict=True))
     if len(scores) == 1:
         return Blend(slopes, intercepts[0], np.ones(1))
-    shares = np.ones(len(scores)) / len(scores)
+    calibrated = slopes[:, None, None] * scores + intercepts[:, None]
+    if single:
+        losses = [summed_log_loss(probabilities_of(member), y, weights) for member in calibrated]
+        shares = np.eye(len(scores))[np.argmin(losses)]
+    else:
+        shares = _shares(calibrated, y, weights)
     slope, intercept = _calibrate(np.tensordot(shares * slopes, scores, 1), y, weights)
     return Blend(slope * shares * slopes, intercept, shares)
+
+
+def _shares(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Stack with non-negative weights, drawn toward equal ones so that luck earns little.
+
+    Light members are then dropped: each would slow every prediction for next to nothing.
+    """
+
+    def stack(members: np.ndarray) -> np.ndarray:
+        equal, pull = np.full(len(members), 1 / len(members)), _EVENNESS * np.eye(len(members))
+        found = fit_slopes(scores[members], y, weights, equal, pull, 0.0)[0].clip(1e-9)
+        return np.bincount(members, found / found.sum(), len(scores))
+
+    shares = stack(np.arange(len(scores)))
+    heaviest = np.argsort(-shares, kind="stable")[:_MAX_MEMBERS]
+    return stack(heaviest[shares[heaviest] >= min(_LEAST_WEIGHT, shares.max())])
 
 
 def cross_fit(
