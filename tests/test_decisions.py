@@ -103,7 +103,7 @@ def test_a_sensitivity_floor_takes_the_binomial_order_statistic(seed):
     sweep = Sweep(scored, np.array([[[0.0, 1], [1, 0]]]))
     events = np.sort(sweep.choices.urgency[scored.y == 1])
     misses = max(k for k in range(len(events)) if binom.cdf(k, len(events), 0.1) <= 0.05)
-    assert cut_within([sweep], {"min_sensitivity": 0.9}, 0.95, 0.0) == pytest.approx(
+    assert cut_within(sweep, [sweep], {"min_sensitivity": 0.9}, 0.95, 0.0) == pytest.approx(
         events[misses], abs=2e-5
     )
 
@@ -114,13 +114,13 @@ def test_a_sensitivity_floor_takes_the_binomial_order_statistic(seed):
 def test_limits_hold_on_the_population_about_as_often_as_promised(name, limit):
     population = Sweep(calibrated_scores(200_000, 999), TABLE.resolve())
     sweeps = [Sweep(calibrated_scores(1500, seed), TABLE.resolve()) for seed in range(60)]
-    cuts = np.array([cut_within([sweep], {name: limit}, 0.95, 0.0) for sweep in sweeps])
+    cuts = np.array([cut_within(sweep, [sweep], {name: limit}, 0.95, 0.0) for sweep in sweeps])
     margins = (population.figures(cuts)[name[4:]] - limit) * (-1 if "max" in name else 1)
     assert (margins >= 0).mean() >= 0.88
     assert margins.mean() < 0.07
 
 
 def test_too_few_events_for_a_floor_says_what_is_supported():
-    scored = calibrated_scores(70, 0)
+    sweep = Sweep(calibrated_scores(70, 0), TABLE.resolve())
     with pytest.raises(InputError, match=r"It supports min_sensitivity=0\.8.*at least 29"):
-        cut_within([Sweep(scored, TABLE.resolve())], {"min_sensitivity": 0.9}, 0.95, 0.0)
+        cut_within(sweep, [sweep], {"min_sensitivity": 0.9}, 0.95, 0.0)

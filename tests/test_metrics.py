@@ -17,7 +17,7 @@ COSTS = np.array([[[-1.0, 1], [6, -2]]])
 def table_of(scored, costs=COSTS):
     decisions = Choices.weigh(scored.probabilities, costs, 1).decide(0.0)
     classes = Classes(list(range(costs.shape[1])), 1)
-    return performance_table(scored, classes, decisions, costs), decisions
+    return performance_table(scored, classes, [decisions], costs), decisions
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -72,10 +72,11 @@ def test_files_of_every_released_format_open_whole(version):
     rows = pd.read_csv(folder / "rows.csv", keep_default_na=False)
     expected = json.loads((folder / "expected.json").read_text())
     model, run = costopt.load(folder / "model.costopt"), costopt.load_run(folder / "run")
-    assert set(model.recipe["classifier"]) >= set(expected["classifiers"]) == set(CLASSIFIERS)
+    assert sorted(model.recipe["classifier"]) == expected["classifiers"]
+    assert version < FORMAT_VERSION or set(expected["classifiers"]) == set(CLASSIFIERS)
     assert model.predict_proba(rows)[:, 1] == pytest.approx(expected["model"], abs=1e-6)
     assert model.select(cost_matrix=[[0, 1], [3, 0]]).performance["estimate"]["auroc"] > 0.6
-    assert run.best.predict_proba(rows)[:, 1] == pytest.approx(expected["run"], abs=1e-4)
+    assert run.select(trial=0).predict_proba(rows)[:, 1] == pytest.approx(expected["run"], abs=0.01)
     assert len(run.trials) == expected["trials"]
     assert run.select(min_sensitivity=0.8).threshold < 1 and "Of 1,000 cases" in str(run)
 

@@ -82,8 +82,8 @@ def report(given: Given) -> None:
 
 
 def _protect_run(given: Given, folder: Path, *others: str) -> None:
-    names = ("run.json", "problem.zip", "journal.log", "progress.json", "summary.json")
-    names += ("front.csv", "trials.csv", *others)
+    names = ["run.json", "problem.zip", "journal.log", "progress.json", "summary.json"]
+    names += ["front.csv", "trials.csv", *others]
     protect([given.out], *(folder / name for name in names), *folder.glob("pool/*"))
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Costs:
 
 
 # None stands for per-row values that a saved model does not hold.
-Cell = float | Between | str | np.ndarray | pd.Series | None
+Cell: TypeAlias = float | Between | str | np.ndarray | pd.Series | None
 RowReader = Callable[[Any, str], np.ndarray]
 
 

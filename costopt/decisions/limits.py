@@ -32,24 +32,30 @@ def check_limits(limits: dict[str, Any], confidence: Any) -> dict[str, float]:
 
 
 def cut_within(
-    sweeps: Sequence[Sweep], limits: dict[str, float], confidence: float | None, wanted: float
+    reported: Sweep,
+    bounded: Sequence[Sweep],
+    limits: dict[str, float],
+    confidence: float | None,
+    wanted: float,
 ) -> float:
-    """Return the cut nearest to `wanted` at which every sweep supports every limit.
+    """Return the cut nearest to `wanted` that meets every limit.
 
-    Under calibrated probabilities cost rises on both sides of `wanted`, so the nearest cut is
-    the cheapest. The lowest observed cost would be a dip in the noise.
+    The `reported` sweep must meet them by its estimates, and each `bounded` one by its confidence
+    bounds. Under calibrated probabilities cost rises on both sides of `wanted`, so the nearest
+    cut is the cheapest. The lowest observed cost would be a dip in the noise.
     """
-    cuts = np.concatenate([[wanted], *map(_candidates, sweeps)])
     # The limits share the risk, so that they hold together.
     risk = None if confidence is None else (1 - confidence) / len(limits)
+    checks = [(reported, None), *((sweep, risk) for sweep in bounded)]
+    cuts = np.concatenate([[wanted], *(_candidates(sweep) for sweep, _ in checks)])
     assured = {
-        name: np.min([_assured(sweep, name, cuts, risk) for sweep in sweeps], axis=0)
+        name: np.min([_assured(sweep, name, cuts, risk) for sweep, risk in checks], axis=0)
         for name in limits
     }
     met = {name: assured[name] >= _flip(name, limits[name]) - 1e-12 for name in limits}
     feasible = cuts[np.all(list(met.values()), axis=0)]
     if len(feasible) == 0:
-        raise InputError(_refusal(sweeps[0], limits, confidence, assured, met))
+        raise InputError(_refusal(reported, limits, confidence, assured, met))
     return float(feasible[np.abs(feasible - wanted).argmin()])
 
 

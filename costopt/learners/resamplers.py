@@ -48,7 +48,8 @@ def _template(path: str) -> Any:
 
 
 def _build(path: str, direction: int, request: Request) -> Any:
-    template, counts, settings = _template(path), request.counts, {}
+    template, counts = _template(path), request.counts
+    settings: dict[str, Any] = {}
     if direction:
         changed = np.flatnonzero(request.targets != counts)
         if len(changed) == 0:

@@ -20,14 +20,18 @@ _RANK_BINS = 100
 
 
 def performance_table(
-    scored: Scored, classes: Classes, decisions: np.ndarray | None, costs: np.ndarray | None
+    scored: Scored, classes: Classes, decisions: list[np.ndarray], costs: np.ndarray | None
 ) -> pd.DataFrame:
-    """Return estimate, low and high by metric; without decisions, only those that need none."""
+    """Return estimate, low and high by metric; without decisions, only those that need none.
+
+    The first set of `decisions` gives the estimates. Any others are plausible alternatives, and
+    the replicates are dealt out among them all.
+    """
     bootstrap = Bootstrap(scored)
     metrics: Replicates = {}
     # A metric that the rows leave undefined, such as PPV with nothing flagged, is NaN.
     with np.errstate(divide="ignore", invalid="ignore"):
-        if decisions is not None and costs is not None:
+        if decisions and costs is not None:
             metrics |= _decision_metrics(bootstrap, classes, decisions, costs)
         metrics |= _ranking(bootstrap) | _probabilities(bootstrap) | _calibration(bootstrap)
         values = np.array(list(metrics.values()))
@@ -45,10 +49,10 @@ def performance_table(
 
 
 def _decision_metrics(
-    bootstrap: Bootstrap, classes: Classes, decisions: np.ndarray, costs: np.ndarray
+    bootstrap: Bootstrap, classes: Classes, decisions: list[np.ndarray], costs: np.ndarray
 ) -> Replicates:
     scored, pseudo = bootstrap.scored, bootstrap.pseudo_counts()
-    confusion = bootstrap.counts(decisions, len(classes)) + pseudo
+    confusion = _dealt([bootstrap.counts(chosen, len(classes)) for chosen in decisions]) + pseudo
     scale = bootstrap.scale(confusion.sum(axis=2))
     confusion *= scale[..., None]
     real, mean_costs = costs_by_decision(scored.y, costs), costs.mean(axis=0)
@@ -56,7 +60,7 @@ def _decision_metrics(
     def mean_cost(by_row: np.ndarray, by_cell: np.ndarray) -> np.ndarray:
         return ((bootstrap.sums(by_row) + (pseudo * by_cell).sum(axis=2)) * scale).sum(axis=1)
 
-    incurred = mean_cost(pick(real, decisions), mean_costs)
+    incurred = _dealt([mean_cost(pick(real, chosen), mean_costs) for chosen in decisions])
     perfect = mean_cost(pick(real, scored.y), mean_costs.diagonal()[:, None])
     worst = mean_cost(real.max(axis=1), mean_costs.max(axis=1, keepdims=True))
     constants = np.array([mean_cost(real[:, d], mean_costs[:, [d]]) for d in range(len(classes))])
@@ -74,6 +78,11 @@ def _decision_metrics(
         **_agreement(confusion, classes),
         **_per_class(confusion, classes),
     }
+
+
+def _dealt(alternatives: list[np.ndarray]) -> np.ndarray:
+    replicates = np.arange(len(alternatives[0]))
+    return np.array(alternatives)[replicates % len(alternatives), replicates]
 
 
 def _rates(confusion: np.ndarray, event: np.ndarray, rows: int) -> Replicates:

@@ -10,9 +10,7 @@ from costopt.metrics.logistic import fit_slopes, summed_log_loss
 from costopt.tables.folds import Split
 
 _ROWS_PER_CLASS = 20_000
-# A positive slope keeps the map strictly increasing even when the scores are noise.
-_LEAST_SLOPE = 0.01
-_SLOPE_PRIOR = 1.0
+_SLOPE_PRIOR = np.ones((1, 1))
 _EVENNESS = 20.0
 _MAX_MEMBERS = 8
 _LEAST_WEIGHT = 0.05
@@ -69,17 +67,54 @@ def _shares(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarra
     return stack(heaviest[shares[heaviest] >= min(_LEAST_WEIGHT, shares.max())])
 
 
-def cross_fit(
-    scores: np.ndarray, y: np.ndarray, weights: np.ndarray, blocks: list[Split], single: bool
-) -> np.ndarray:
-    """Return each block's log-odds from a blend that never saw its labels."""
-    logits = np.zeros(scores.shape[1:])
-    for fitted, held in blocks:
-        logits[held] = fit_blend(scores, y, weights, fitted, single).apply(scores[:, held])
-    return logits
+class CrossFit:
+    """Blends refitted without each block's labels, and applied to that block."""
+
+    def __init__(
+        self,
+        scores: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        blocks: list[Split],
+        single: bool,
+    ) -> None:
+        self._scores = scores
+        self._blends = [
+            (fit_blend(scores, y, weights, rows, single), held) for rows, held in blocks
+        ]
+        self.logits = np.zeros(scores.shape[1:])
+        for blend, held in self._blends:
+            self.logits[held] = blend.apply(scores[:, held])
+
+    def matched(self, shipped: np.ndarray) -> np.ndarray:
+        """Return each row's cross-fitted rank, as the score at that rank among `shipped`.
+
+        The blocks' blends differ a little in scale, which fattens the tails of `logits`. A bound
+        on a tail would pay for that, although the shipped model has a single scale.
+        """
+        matched, scale = np.zeros_like(shipped), np.sort(shipped, axis=0)
+        for blend, held in self._blends:
+            for k, column in enumerate(blend.apply(self._scores).T):
+                matched[held, k] = scale[np.sort(column).searchsorted(column[held]), k]
+        return matched
+
+
+def credit(gain: float, luck: float) -> float:
+    """Return how far to move from the opening trials' scores toward the searched ones'.
+
+    The sampler has seen every row, so cross-fitting cannot undo its choices. Of the searched
+    trials' `gain` in summed log loss, only what exceeds `luck` is reported. Loss is quadratic
+    along the way, hence the root. Where they look worse, they are reported as they look.
+    """
+    return 1.0 if gain <= 0 else max(0.0, 1 - (luck / gain) ** 0.5)
 
 
 def _calibrate(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    prior = np.array([[_SLOPE_PRIOR]])
-    slope, intercept = fit_slopes(scores[None], y, weights, np.ones(1), prior, _LEAST_SLOPE)
+    """Fit Platt's map. Its slope stays positive, so that it never reorders or flattens scores.
+
+    The floor is about the mean slope that remains plausible when the rows show no signal at all.
+    """
+    rarer = len(y) - np.bincount(y).max()
+    floor = min(1.0, 0.8 / (rarer**0.5 * scores.std(axis=0).max() + 1e-12))
+    slope, intercept = fit_slopes(scores[None], y, weights, np.ones(1), _SLOPE_PRIOR, floor)
     return float(slope[0]), intercept

@@ -23,6 +23,9 @@ from costopt.tables.output import atomic
 from costopt.tables.rows import Table
 
 _CHECK_TOLERANCE = 1e-4
+# The shipped model is not quite the one that scored the rows, so a cut lands at a slightly
+# different place in it. Intervals allow for shifts of this size over the root of the events.
+_WOBBLE = (0.0, -1.0, -0.4, 0.4, 1.0)
 
 
 class Model:
@@ -50,7 +53,9 @@ class Model:
         """Return the model at one cut of a sweep over cross-fitted scores."""
 
         def performance() -> pd.DataFrame:
-            decisions = sweep.choices.decide(cut)
+            is_event = sweep.scored.is_event
+            size = min(sweep.scored.effective_size(rows) for rows in (is_event, ~is_event))
+            decisions = [sweep.choices.decide(cut + shift / size**0.5) for shift in _WOBBLE]
             return performance_table(sweep.scored, scorer.classes, decisions, sweep.costs)
 
         regret = float(worst_regret(sweep, costs, np.array([cut]))[0]) if costs.uncertain else None
@@ -152,9 +157,7 @@ class Model:
                 "A range beside a per-row cost needs the training rows' costs, which a model does "
                 "not hold. Use the search result's select, or give a single number."
             )
-        table = performance_table(scored, scorer.classes, None, None).reindex(
-            self.performance.index
-        )
+        table = performance_table(scored, scorer.classes, [], None).reindex(self.performance.index)
         return Model(scorer, costs, 0.0, prevalence, table.copy)
 
     def evaluate(
@@ -186,12 +189,12 @@ class Model:
             raise InputError("Reweighting to a prevalence takes both events and other rows.")
         scored = scored.reweighted(prevalence)
         decisions = Choices.weigh(scored.probabilities, costs, classes.first_event).decide(cut)
-        overall = performance_table(scored, classes, decisions, costs)
+        overall = performance_table(scored, classes, [decisions], costs)
         if by is None:
             return overall
         parts = [
             performance_table(
-                scored.subgroup(rows), classes, decisions[rows], costs_at(costs, rows)
+                scored.subgroup(rows), classes, [decisions[rows]], costs_at(costs, rows)
             )
             for rows in subgroups.values()
         ]

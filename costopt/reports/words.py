@@ -1,6 +1,7 @@
 """Results as plain text."""
 
 import textwrap
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -115,6 +116,6 @@ def status_text(status: Facts) -> str:
     return "\n".join(lines)
 
 
-def _wrapped(lines: list[str | None]) -> str:
+def _wrapped(lines: Sequence[str | None]) -> str:
     filled = (textwrap.fill(printable(line), 100, break_on_hyphens=False) for line in lines if line)
     return "\n".join(filled)

@@ -1,5 +1,6 @@
 """From kept trials to a scorer, and to the cross-fitted scores that say how good it is."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from costopt.decisions.scored import Scored, thin
 from costopt.decisions.sweep import Sweep, costs_at
 from costopt.learners.composite import logits_in_chunks, weighted_sum
-from costopt.models.blending import cross_fit, fit_blend
+from costopt.metrics.logistic import summed_log_loss
+from costopt.models.blending import CrossFit, credit, fit_blend
 from costopt.models.scorer import Scorer
 from costopt.study.pool import Kept
 from costopt.study.problem import Problem
@@ -24,18 +26,45 @@ def probe_rows(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Assembly:
-    """With `single`, the best trial stands alone instead of being blended."""
+    """A blend of `pool`, or with `single` its best trial alone.
 
-    def __init__(self, problem: Problem, pool: list[Kept], single: bool) -> None:
-        self.problem, rows = problem, problem.folds.scored
+    `opening` holds the kept trials that were fixed before any label was seen, and `searched`
+    counts those that the sampler chose.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        pool: list[Kept],
+        single: bool,
+        opening: Sequence[Kept] = (),
+        searched: int = 0,
+    ) -> None:
+        self.problem, folds = problem, problem.folds
+        y, weights = problem.y[folds.scored], problem.weights[folds.scored]
         scores = np.stack([kept.logits for kept in pool])
-        y, weights = problem.y[rows], problem.weights[rows]
-        blend = fit_blend(scores, y, weights, np.arange(len(rows)), single)
-        self._honest = cross_fit(scores, y, weights, problem.folds.blocks, single)
-        order = [m for m in np.argsort(-blend.weights, kind="stable") if blend.weights[m] > 0]
-        self.members = [pool[member] for member in order]
-        self._slopes, self._weights = blend.slopes[order], blend.weights[order]
-        self._intercept = blend.intercept
+        self._blend, self._scores = fit_blend(scores, y, weights, np.arange(len(y)), single), scores
+        shares = self._blend.weights
+        self._order = [member for member in np.argsort(-shares, kind="stable") if shares[member]]
+        self.members = [pool[member] for member in self._order]
+        own = CrossFit(scores, y, weights, folds.blocks, single)
+        self._fits = [(own, 1.0)]
+        if opening and not all(kept.opening for kept in pool):
+            unsearched = np.stack([kept.logits for kept in opening])
+            plain = CrossFit(unsearched, y, weights, folds.blocks, single)
+            share = self._credit(own, plain, searched)
+            self._fits = [(own, share), (plain, 1 - share)]
+        self._honest = np.sum([share * fit.logits for fit, share in self._fits], axis=0)
+
+    def _credit(self, own: CrossFit, plain: CrossFit, searched: int) -> float:
+        after, before = (
+            self.problem.scored(fit.logits, None, self.problem.folds.reported)
+            for fit in (own, plain)
+        )
+        losses = [summed_log_loss(s.probabilities, s.y, s.weights) for s in (before, after)]
+        # The best of n tries gains about log n by chance, and more where rows are not independent.
+        dependence = after.is_event.sum() / after.effective_size(after.is_event)
+        return credit(losses[0] - losses[1], dependence * np.log(searched + 2))
 
     @property
     def name(self) -> str:
@@ -46,13 +75,15 @@ class Assembly:
         problem = self.problem
         recipe = [
             {"trial": kept.number, "weight": float(weight)} | kept.recipe
-            for kept, weight in zip(self.members, self._weights, strict=True)
+            for kept, weight in zip(self.members, self._blend.weights[self._order], strict=True)
         ]
         return Scorer(
             problem.schema,
             problem.classes,
-            weighted_sum([kept.predictor for kept in self.members], list(self._slopes)),
-            self._intercept,
+            weighted_sum(
+                [kept.predictor for kept in self.members], list(self._blend.slopes[self._order])
+            ),
+            self._blend.intercept,
             problem.shares,
             recipe,
             problem.scored(self._honest, None, problem.folds.reported).binned(),
@@ -61,8 +92,19 @@ class Assembly:
 
     def sweep(self, costs: np.ndarray, prevalence: float | None) -> Sweep:
         """Return the sweep over cross-fitted scores. `costs` covers all training rows."""
+        return self._sweep(self._honest, costs, prevalence)
+
+    def matched_sweep(self, costs: np.ndarray, prevalence: float | None) -> Sweep:
+        """Return the sweep over cross-fitted ranks, on the shipped model's scale."""
+        shipped = self._blend.apply(self._scores)
+        matched = np.sum(
+            [share * fit.matched(shipped) for fit, share in self._fits if share], axis=0
+        )
+        return self._sweep(matched, costs, prevalence)
+
+    def _sweep(self, logits: np.ndarray, costs: np.ndarray, prevalence: float | None) -> Sweep:
         folds = self.problem.folds
-        scored = self.problem.scored(self._honest, prevalence, folds.reported)
+        scored = self.problem.scored(logits, prevalence, folds.reported)
         return Sweep(scored, costs_at(costs, folds.scored[folds.reported]))
 
     def probe(self, features: np.ndarray) -> list[Kept]:
@@ -82,7 +124,7 @@ class Assembly:
         scores = [k.logits[positions] if k.probe is None else k.probe for k in self.members]
         rows = problem.folds.scored[positions]
         scored = Scored(
-            np.tensordot(self._slopes, scores, 1) + self._intercept,
+            np.tensordot(self._blend.slopes[self._order], scores, 1) + self._blend.intercept,
             problem.y[rows],
             weights / weights.mean(),
             problem.classes.first_event,

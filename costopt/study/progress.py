@@ -15,7 +15,8 @@ class _Bar(tqdm):
 
 class Progress:
     def __init__(self, enabled: bool) -> None:
-        self.enabled, self._bar = enabled, None
+        self.enabled = enabled
+        self._bar: _Bar | None = None
         self._pause, self._due = _FIRST_PAUSE, 0.0
 
     def say(self, text: str) -> None:

@@ -140,14 +140,14 @@ class Proposer:
         candidate = Candidate(classifier, parameters("classifier", classifier), resampler)
         sampling = parameters("resampler", resampler)
         if self._resamplers[resampler].direction:
-            affordable = [
+            balances = [
                 balance["balance"]
                 for balance in self._balances(resampler)
                 if self.seconds(replace(candidate, resampler_parameters=balance)) <= allowance
             ]
             span = self.training["balance"]
             sampling["balance"] = pick(
-                "balance", span, affordable if isinstance(span, Choice) else None
+                "balance", span, balances if isinstance(span, Choice) else None
             )
         loss = pick("loss", Choice(settings["losses"]), self.space.losses_of(classifier))
         per_row = self.problem.costs.per_row and self._classifiers[classifier].accepts_weights

@@ -1,5 +1,6 @@
 """Starting a private Ray that reaches nothing outside, or joining a user's cluster."""
 
+import logging
 import os
 import signal
 import socket
@@ -69,7 +70,7 @@ def _start_private(stack: ExitStack, cpus: int, data_bytes: int) -> None:
             resources={"TPU": 0},
             object_store_memory=2 * data_bytes + _STORE_HEADROOM,
             log_to_driver=False,
-            logging_level="ERROR",
+            logging_level=logging.ERROR,
         )
 
 
@@ -93,7 +94,7 @@ def _join(stack: ExitStack, address: str) -> None:
             is_loopback = probe.getpeername()[0].startswith(("127.", "::1"))
         if is_loopback:
             _stay_on_loopback(stack)
-        ray.init(address=address, log_to_driver=False, logging_level="ERROR")
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
         raise RunError(
             f"Cannot reach or join the Ray cluster at {address!r}: {error}. Check the address and "

@@ -52,7 +52,12 @@ class SearchResult:
     ) -> None:
         self._problem, self._pool, self._trials, self._run = problem, pool, trials, run
         self._live = live
-        self._assembly = Assembly(problem, pool, single=not run["blend"])
+        self._assembly = self._assemble(pool, single=not run["blend"])
+
+    def _assemble(self, pool: list[Kept], single: bool) -> Assembly:
+        opening = [kept for kept in self._pool if kept.opening]
+        searched = sum(t.value is not None and "opening" not in t.user_attrs for t in self._trials)
+        return Assembly(self._problem, pool, single, opening, searched)
 
     @cached_property
     def _sweep(self) -> Sweep:
@@ -114,7 +119,7 @@ class SearchResult:
         unchanged = trial is None and cost_matrix is None and prevalence is None
         if point is not None and (limits or not unchanged):
             raise InputError("A point of the front settles everything else: pass it alone.")
-        assembly = self._assembly if trial is None else Assembly(problem, [self._kept(trial)], True)
+        assembly = self._assembly if trial is None else self._assemble([self._kept(trial)], True)
         prevalence = check_prevalence(prevalence) or problem.prevalence
         costs, values = problem.costs, problem.cost_values
         if cost_matrix is not None or (costs.assumed and prevalence != problem.prevalence):
@@ -128,11 +133,14 @@ class SearchResult:
         sweep = self._sweep if unchanged else assembly.sweep(values, prevalence)
         cut = recommended_cut(sweep, costs) if point is None else self._cut_of(point)
         if limits:
-            sweeps = [sweep]
+            bounded = []
             if confidence is not None:
                 self._probe(assembly)
-                sweeps.append(assembly.own_sweep(values, prevalence))
-            cut = cut_within(sweeps, limits, confidence, cut)
+                bounded = [
+                    assembly.matched_sweep(values, prevalence),
+                    assembly.own_sweep(values, prevalence),
+                ]
+            cut = cut_within(sweep, bounded, limits, confidence, cut)
         return Model.at(assembly.scorer, costs, sweep, cut, prevalence)
 
     def _probe(self, assembly: Assembly | None = None) -> list[Kept]:

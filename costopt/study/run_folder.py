@@ -166,7 +166,7 @@ class RunFolder:
 
     def problem(self) -> Problem:
         content = read_archive(self.path / "problem.zip", "problem")
-        return Problem(**content | {"folds": Folds(**content["folds"])})
+        return Problem(folds=Folds(**content.pop("folds")), **content)
 
     def open_study(self) -> optuna.Study:
         """Open the journal for writing, mending whatever a crash left."""

@@ -137,7 +137,8 @@ class _Job:
         draw = replace(
             data, X=data.X[rows], y=y, weights=data.weights[rows], groups=groups, folds=folds
         )
-        fitter, records = self.space.fitter(draw, seed), []
+        fitter = self.space.fitter(draw, seed)
+        records: list[dict[str, Any]] = []
         for name in self.resamplers:
             found = attempt(lambda resampler: self._measure(fitter, resampler), name)
             records += (

@@ -71,7 +71,7 @@ def worker_count(n_jobs: Any) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all cores.")
-    return int(n_jobs) if n_jobs > 0 else max(1, loky.cpu_count() + 1 + int(n_jobs))
+    return int(n_jobs) if int(n_jobs) > 0 else max(1, loky.cpu_count() + 1 + int(n_jobs))
 
 
 class LocalWorkers:

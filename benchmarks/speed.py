@@ -1,0 +1,270 @@
+"""Time and memory, as ratios to a peer or a budget measured in the same run. Use a quiet machine.
+
+python benchmarks/speed.py scale reading startup features compare workers driver
+python benchmarks/speed.py ray        # starts a private Ray
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from simulation import simulate
+
+import costopt
+
+COSTS = costopt.Costs(fn=10, fp=1)
+SEARCH = partial(costopt.search, verbose=False)
+
+
+def seconds(call, repeats=1):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@contextmanager
+def watching_memory():
+    """Yield a list of samples in MB: the driver, the largest worker, and all, shared pages once."""
+    samples, done = [], threading.Event()
+
+    def watch():
+        while not done.wait(0.1):
+            driver = psutil.Process()
+            try:
+                sizes = [p.memory_full_info() for p in (driver, *driver.children(recursive=True))]
+            except psutil.Error:
+                continue
+            worker = max((size.rss for size in sizes[1:]), default=0)
+            samples.append(np.array([sizes[0].rss, worker, sum(s.pss for s in sizes)]) / 2**20)
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()
+
+
+def padded(rows, columns, event_rate):
+    X, y, _ = simulate("interactions", rows, event_rate)
+    table = np.random.default_rng(1).normal(size=(rows, columns))
+    table[:, : X.shape[1]] = X
+    return table, y
+
+
+def command(*arguments):
+    return lambda: subprocess.run(
+        [sys.executable, *map(str, arguments)], check=True, capture_output=True
+    )
+
+
+def scale(scratch):
+    shapes = (
+        (3000, 20, 0.1, 60),
+        (30_000, 50, 0.1, 30),
+        (500, 5000, 0.2, 60),
+        (10**6, 50, 0.005, 120),
+    )
+    for rows, columns, rate, budget in shapes:
+        X, y = padded(rows, columns, rate)
+        with watching_memory() as samples:
+            start = time.perf_counter()
+            result = SEARCH(X, y, time_budget=budget, n_jobs=2)
+            figures = result.best.performance["estimate"]
+            took = time.perf_counter() - start
+        _, worker, total = np.max(samples, axis=0)
+        done = result.trials[result.trials["state"] == "COMPLETE"]
+        print(
+            f"{rows:,} by {columns}: {took:.1f} s of {budget}, {len(done)} trials, "
+            f"workers busy {done['seconds'].sum() / 2 / took:.0%}, relative cost "
+            f"{figures['relative_cost']:.3f}, largest worker {worker:.0f} MB, "
+            f"all processes {total:.0f} MB ({total * 2**20 / X.nbytes:.1f} times the data)"
+        )
+
+
+def reading(scratch):
+    from costopt.tables.files import read_table
+    from costopt.tables.rows import Table
+    from costopt.tables.schema import learn_schema
+
+    for rows in (10**5, 10**6):
+        frame = pd.DataFrame(padded(rows, 50, 0.1)[0].round(4)).add_prefix("x")
+        for name in frame.columns[:5]:
+            frame[name] = np.array(["low", "middle", "high"])[np.digitize(frame[name], [-1, 1])]
+        frame = frame.assign(
+            **{name: (20 * frame[name]).astype(int) for name in frame.columns[5:15]}
+        )
+        frame.to_csv(path := scratch / "table.csv", index=False)
+        del frame
+        peer = seconds(partial(pd.read_csv, path), 2)
+        with watching_memory() as samples:
+            ours = seconds(
+                lambda p=path: learn_schema(Table(read_table(p, ["x0"])), (), (), True), 2
+            )
+        print(
+            f"{rows:,} rows: read and typed in {ours:.2f} s, {ours / peer:.2f} times "
+            f"pandas.read_csv; peak {np.max(samples, axis=0)[0]:.0f} MB"
+        )
+
+
+def startup(scratch):
+    peer = seconds(command("-c", "import pandas"), 5)
+    for arguments in (("-c", "import costopt"), ("-m", "costopt", "--help")):
+        ours = seconds(command(*arguments), 5)
+        print(f"{' '.join(arguments[1:])}: {ours:.3f} s, {ours / peer:.2f} times importing pandas")
+
+
+def time_features(folder, rows):
+    X, y, _ = simulate("rules", rows)
+    data, run, saved = folder / "data.csv", folder / "run", folder / "model.costopt"
+    X.assign(y=y).to_csv(data, index=False)
+    options = ("--target", "y", "--cost-fn", 10, "--cost-fp", 1)
+    cli = partial(command, "-m", "costopt")
+    resume = cli("search", data, *options, "--n-trials", 7, "--out", run)
+    resume()
+    result, estimator = (
+        SEARCH(X, y, COSTS, n_trials=7),
+        costopt.CostOptClassifier(COSTS, n_trials=7),
+    )
+    model, estimator = result.best, estimator.fit(X, y)
+    pairs = {"resamplers": ["none", "smote"], "classifiers": ["logistic", "lightgbm"]}
+    grid = {"sizes": [500, 1000, 2000], "event_rates": [0.05], "resamplers": ["smote"]}
+    calls = {
+        "select by limit": lambda: result.select(min_sensitivity=0.9).performance,
+        "select by costs": lambda: result.select(cost_matrix=[[0, 1], [3, 0]]).performance,
+        "Model.select": lambda: model.select(cost_matrix=[[0, 1], [3, 0]]).performance,
+        "predict": lambda: model.predict(X),
+        "estimator predict": lambda: estimator.predict(X),
+        "evaluate": lambda: model.evaluate(X, y),
+        "explain 1,000 rows": lambda: model.explain(X[:1000]),
+        "report": lambda: result.report(folder / "report.html"),
+        "save": lambda: model.save(saved),
+        "load": lambda: costopt.load(saved),
+        "load_run": lambda: costopt.load_run(run).front,
+        "compare, 4 pairs": lambda: costopt.compare(X, y, **pairs, verbose=False),
+        "stability, 4 points": lambda: costopt.stability(X, y, **grid, verbose=False),
+        "costopt predict": cli("predict", run, data),
+        "costopt evaluate": cli("evaluate", run, data, "--target", "y"),
+        "costopt select": cli("select", run, "--min-sensitivity", 0.9),
+        "costopt report": cli("report", run),
+        "costopt status": cli("status", run),
+        "costopt search, resumed": resume,
+    }
+    return {name: seconds(call) for name, call in calls.items()}
+
+
+def features(scratch):
+    times = {}
+    for rows in (10_000, 100_000):
+        (scratch / str(rows)).mkdir()
+        times[f"{rows:,} rows"] = time_features(scratch / str(rows), rows)
+    print(pd.DataFrame(times).round(2).to_string())
+
+
+def compare(scratch):
+    from imblearn.combine import SMOTEENN
+    from imblearn.over_sampling import SMOTE
+    from imblearn.pipeline import make_pipeline
+    from imblearn.under_sampling import RandomUnderSampler
+    from lightgbm import LGBMClassifier
+    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_validate
+    from sklearn.preprocessing import StandardScaler
+
+    samplers = {"none": None, "smote": SMOTE(random_state=0), "smote_enn": SMOTEENN(random_state=0)}
+    samplers["random_under"] = RandomUnderSampler(random_state=0)
+    models = {"logistic": LogisticRegression(), "lightgbm": LGBMClassifier(n_jobs=1, verbose=-1)}
+    models["random_forest"] = RandomForestClassifier(random_state=0)
+    models["extra_trees"] = ExtraTreesClassifier(random_state=0)
+    cv, scores = (
+        StratifiedKFold(5, shuffle=True, random_state=0),
+        ["accuracy", "f1_weighted", "roc_auc"],
+    )
+    cases = [
+        (2000, ["none", "smote", "random_under"], list(models)),
+        (2000, ["none"], ["logistic"]),
+    ]
+    cases.append((15_000, ["smote_enn"], ["logistic", "lightgbm"]))
+    # The peer's workers are started before its clock is.
+    cross_validate(LogisticRegression(), *simulate("linear", 500)[:2], n_jobs=2)
+    for rows, resamplers, classifiers in cases:
+        X, y, _ = simulate("additive", rows)
+        start = time.perf_counter()
+        pipelines = (
+            make_pipeline(StandardScaler(), samplers[r], models[c])
+            for r in resamplers
+            for c in classifiers
+        )
+        plain = [
+            cross_validate(p, X, y, cv=cv, scoring=scores, n_jobs=2)["test_roc_auc"].mean()
+            for p in pipelines
+        ]
+        middle = time.perf_counter()
+        ours = costopt.compare(
+            X, y, resamplers=resamplers, classifiers=classifiers, n_jobs=2, verbose=False
+        )
+        took, gap = time.perf_counter() - middle, np.abs(ours.table["auroc"] - plain).max()
+        print(
+            f"{rows:,} rows, {resamplers} by {classifiers}: {took:.2f} s, "
+            f"{(middle - start) / took:.2f} times as fast as the loop; AUROC within {gap:.4f}"
+        )
+
+
+def workers(scratch, ray=None):
+    X, y, _ = simulate("interactions", 12_000)
+    fixed = {"n_estimators": 300, "patience": 0, "num_leaves": 16, "min_data_in_leaf": 20}
+    fixed |= {"feature_fraction": 1.0, "bagging_fraction": 1.0, "max_bin": 63}
+    fixed |= {"extra_trees": False, "boost_from": "prior"}
+    only = {"classifiers": ["lightgbm"], "resamplers": ["none"], "losses": ["plain"]}
+    space, counts = costopt.Space(**only, classifier={"lightgbm": fixed}), []
+    for n_jobs in (1, 2):
+        trials = SEARCH(X, y, space=space, time_budget=45, n_jobs=n_jobs, ray=ray).trials
+        done = trials[trials["state"] == "COMPLETE"]
+        counts.append(len(done))
+        print(f"{n_jobs} workers: {len(done)} trials of {done['seconds'].mean():.2f} s")
+    print(f"ratio {counts[1] / counts[0]:.2f}")
+
+
+def ray(scratch):
+    workers(scratch, "local")
+
+
+def driver(scratch):
+    X, y, _ = simulate("linear", 400, 0.2)
+    space = costopt.Space("fast", classifier={"lightgbm": {"n_estimators": 10}})
+    for start, stop in ((0, 500), (500, 1000), (1000, 1500), (1500, 2000)):
+        with watching_memory() as samples:
+            used = time.thread_time()
+            SEARCH(X, y, space=space, n_trials=stop, n_jobs=2, run_dir=scratch / "run")
+            each = (time.thread_time() - used) / (stop - start)
+        print(
+            f"trials {start} to {stop}: driver {1000 * each:.0f} ms a trial (feeds {10 / each:.0f} "
+            f"workers at 10 s), {np.max(samples, axis=0)[0]:.0f} MB, "
+            f"{len(list((scratch / 'run/pool').iterdir()))} models on disk"
+        )
+
+
+if __name__ == "__main__":
+    parts = {
+        f.__name__: f for f in (scale, reading, startup, features, compare, workers, ray, driver)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    for name in parser.parse_args().parts:
+        print(f"== {name}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))
