@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from costopt.decisions.rule import probabilities_of
 from costopt.learners.base import Fold, Settings, against_first
-from costopt.learners.encoding import Curve, Encoder
+from costopt.learners.encoding import MAX_ONE_HOT, Curve, Encoder
 
 # Below this many coefficients a few Newton steps beat L-BFGS.
-_NEWTON_TERMS = 250
+_NEWTON_TERMS = 100
+_MAX_LEVEL_VARIANCE = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,20 +46,53 @@ def fit_logistic(fold: Fold, settings: Settings) -> Additive:
 
 
 def fit_spline_logistic(fold: Fold, settings: Settings) -> Additive:
-    encoder = fold.encoder("spline").scaled(settings.parameters.get("bend", 1.5))
-    return _fit(fold, encoder, settings.parameters.get("C", 0.05))
+    bend, inverse_penalty = settings.parameters.get("bend", 1.5), settings.parameters.get("C", 0.15)
+
+    def fit() -> Additive:
+        model = _fit(fold, fold.encoder("spline").scaled(bend), inverse_penalty)
+        return _with_rare_levels(model, fold)
+
+    return fold.once(("spline", bend, inverse_penalty), fit)
 
 
 def _fit(fold: Fold, encoder: Encoder, inverse_penalty: float) -> Additive:
     from sklearn.linear_model import LogisticRegression
 
-    few_terms = encoder.bounds[-1] * (fold.classes - 1) <= _NEWTON_TERMS
+    terms = encoder.transform(fold.train.X)
+    few_terms = terms.shape[1] * (fold.classes - 1) <= _NEWTON_TERMS
     solver = "newton-cholesky" if few_terms else "lbfgs"
     model = LogisticRegression(C=inverse_penalty, solver=solver, max_iter=200)
-    model.fit(encoder.transform(fold.train.X), fold.train.y, fold.train.weights)
+    model.fit(terms, fold.train.y, fold.train.weights)
     by_feature = np.split(against_first(model.coef_.T.astype(float)), encoder.bounds[1:-1])
     curves = [
         Curve(curve.knots, curve.values @ coefficients)
         for curve, coefficients in zip(encoder.curves, by_feature, strict=True)
     ]
     return Additive(curves, against_first(model.intercept_.astype(float)))
+
+
+def _with_rare_levels(model: Additive, fold: Fold) -> Additive:
+    """Give levels that have no one-hot term a random effect, such as each of 700 diagnosis codes.
+
+    One Newton step on the residuals, shrunk by how much more the levels differ than by chance.
+    """
+    train, curves = fold.train, list(model.curves)
+    wide = np.flatnonzero(fold.levels > MAX_ONE_HOT)
+    logits = model.logits(train.X) if len(wide) else np.empty(0)
+    for feature in wide:
+        count = fold.levels[feature]
+        codes = np.nan_to_num(train.X[:, feature], nan=count).astype(int)
+        effects = np.zeros((count + 1, fold.classes - 1))
+        for k, chances in enumerate(probabilities_of(logits).T[1:]):
+            residuals = train.weights * ((train.y == k + 1) - chances)
+            pull, noise, curvature = (
+                np.bincount(codes, values, count + 1)
+                for values in (residuals, residuals**2, train.weights * chances * (1 - chances))
+            )
+            rare = (np.argsort(np.argsort(-np.bincount(codes, None, count + 1))) >= MAX_ONE_HOT) * 1
+            variance = max(rare @ (pull**2 - noise), 0) / max(rare @ curvature**2, 1e-9)
+            variance = min(variance, _MAX_LEVEL_VARIANCE)
+            effects[:, k] = rare * variance * pull / (variance * curvature + 1)
+        logits += effects[codes]
+        curves[feature] = Curve(curves[feature].knots, curves[feature].values + effects)
+    return Additive(curves, model.intercept)

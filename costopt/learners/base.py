@@ -1,7 +1,7 @@
 """What a learner is given, and what it gives back."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -34,7 +34,8 @@ class Fold:
     """One fit's training rows, after screening, resampling and weighting.
 
     Rows of one patient, and rows made from one original row, share a number in `units`.
-    `held` is a sample of the validation rows; it is None for the refit on all rows.
+    `held` is a sample of the validation rows; it is None for the refit on all rows. `once`
+    remembers, under a key, something computed from exactly these rows and weights.
     """
 
     train: Rows
@@ -43,6 +44,7 @@ class Fold:
     levels: np.ndarray
     classes: int
     encoder: Callable[[str], Encoder]
+    once: Callable[[Hashable, Callable[[], Any]], Any]
 
 
 @dataclass(frozen=True)

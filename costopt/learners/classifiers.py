@@ -48,7 +48,7 @@ def _lightgbm_parameters() -> set[str]:
 
 
 def _forest_seconds(rows: float, features: float) -> float:
-    return 0.1 + 2e-6 * rows * math.sqrt(features) * math.log2(rows + 2)
+    return 0.02 + 6e-7 * rows * math.sqrt(features) * math.log2(rows + 2)
 
 
 def _forest(path: str) -> Classifier:
@@ -97,7 +97,7 @@ CLASSIFIERS = {
     "lightgbm": Classifier(
         partial(boosting.fit_in_lockstep, boosting.LightGBMRun),
         _lightgbm_parameters,
-        lambda rows, features: 0.01 + 1.5e-7 * (rows + 200) * (features + 20),
+        lambda rows, features: 0.01 + 2.5e-7 * (rows + 200) * (features + 20),
         accepts_missing=True,
         accepts_categories=True,
         accepts_focal=True,
@@ -125,7 +125,7 @@ CLASSIFIERS = {
     "svc": _estimator(
         "sklearn.svm:SVC", lambda rows, features: 1e-9 * rows**2 * (features + 20), weights=True
     ),
-    "mlp": _network(networks.fit_mlp, lambda rows, features: 5e-7 * rows * (features + 50)),
+    "mlp": _network(networks.fit_mlp, lambda rows, features: 2e-7 * rows * (features + 50)),
     "dnn": _network(networks.fit_dnn, lambda rows, features: 1e-6 * rows * (features + 200)),
     # These balance the classes themselves, so a class weight is no dependable lever on them.
     "balanced_random_forest": _estimator(

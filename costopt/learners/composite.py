@@ -1,6 +1,7 @@
 """Predictors made of other predictors."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from costopt.learners.additive import Additive
 from costopt.learners.base import Predictor
 
-_CHUNK_CELLS = 2_000_000
+_CHUNK_CELLS = 1_000_000
+_ROWS_PER_THREAD = 2000
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,11 @@ def weighted_sum(parts: Sequence[Predictor], weights: Sequence[float]) -> Predic
     return Sum([part for part, _ in terms], [weight for _, weight in terms])
 
 
-def logits_in_chunks(predictor: Predictor, X: np.ndarray) -> np.ndarray:
-    """Bound the memory that encoded copies of X can take."""
-    chunks = np.array_split(X, X.size // _CHUNK_CELLS + 1)
-    return np.concatenate([predictor.logits(chunk) for chunk in chunks])
+def logits_in_chunks(predictor: Predictor, X: np.ndarray, threads: int = 1) -> np.ndarray:
+    """Bound the memory that encoded copies of X can take, and share large batches among threads."""
+    threads = max(1, min(threads, len(X) // _ROWS_PER_THREAD))
+    chunks = np.array_split(X, max(threads, min(len(X), X.size // _CHUNK_CELLS + 1)))
+    if threads == 1:
+        return np.concatenate([predictor.logits(chunk) for chunk in chunks])
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(predictor.logits, chunks)))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-MAX_ONE_HOT = 40
+MAX_ONE_HOT = 24
 _KNOT_QUANTILES = np.array([0.002, 0.01, 0.03, *np.linspace(0.1, 0.9, 9), 0.97, 0.99, 0.998])
 _WAVES = np.arange(1, 5)
 
@@ -50,7 +50,7 @@ class Encoder:
         return np.cumsum([0, *(curve.values.shape[1] for curve in self.curves)])
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        precision = np.float64 if len(X) * self.bounds[-1] < 10**7 else np.float32
+        precision = np.float64 if len(X) * self.bounds[-1] < 10**6 else np.float32
         terms = np.empty((len(X), self.bounds[-1]), dtype=precision, order="F")
         for curve, x, start in zip(self.curves, X.T, self.bounds, strict=False):
             terms[:, start : start + curve.values.shape[1]] = curve.at(x)

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 from costopt.decisions.costs import regrets
 from costopt.decisions.scored import thin
 from costopt.decisions.sweep import costs_at
+from costopt.learners.additive import Additive
 from costopt.learners.base import Fold, Predictor, Rows, Settings, Unworkable
 from costopt.learners.candidate import Candidate
 from costopt.learners.classifiers import Classifier
@@ -24,7 +25,7 @@ from costopt.learners.steps import metacost_labels, rank_features
 from costopt.tables.folds import Folds
 
 T = TypeVar("T")
-_CACHE_BYTES = 200 * 2**20
+_CACHE_BYTES = 100 * 2**20
 _HELD_ROWS_PER_CLASS = 5000
 _ENCODER_ROWS = 20_000
 
@@ -120,14 +121,15 @@ class Fitter:
         X = self._matrix(candidate, number, parents) if resampled.X is None else resampled.X
         train = Rows(X, y, weights / weights.mean())
         held = None if number is None else self._held(candidate, number, train)
-        encoder = partial(self._encoder, candidate, number)
+        source = (number, repr(replace(candidate, classifier="", parameters={}, focal_gamma=None)))
         return Fold(
             train,
             held,
             self._units(parents),
             self._levels(candidate, number),
             data.classes,
-            encoder,
+            partial(self._encoder, candidate, number),
+            lambda key, compute: self._once((source, key), compute),
         )
 
     def _resampled(self, candidate: Candidate, number: int | None) -> tuple[np.ndarray, Resampled]:
@@ -211,6 +213,6 @@ class Fitter:
 def _size(value: Any) -> int:
     if isinstance(value, Resampled):
         return value.parents.nbytes + (0 if value.X is None else value.X.nbytes)
-    if isinstance(value, Encoder):
+    if isinstance(value, Encoder | Additive):
         return sum(curve.values.nbytes + 500 for curve in value.curves)
     return int(value.nbytes)

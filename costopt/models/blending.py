@@ -12,7 +12,7 @@ from costopt.tables.folds import Split
 _ROWS_PER_CLASS = 20_000
 _SLOPE_PRIOR = np.ones((1, 1))
 _EVENNESS = 20.0
-_MAX_MEMBERS = 8
+_MAX_MEMBERS = 6
 _LEAST_WEIGHT = 0.05
 
 

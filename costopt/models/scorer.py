@@ -1,8 +1,10 @@
 """The trained part of a model, which all of its operating points share."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+import loky
 import numpy as np
 
 from costopt.decisions.labels import Classes
@@ -31,10 +33,16 @@ class Scorer:
     def logits(self, table: Table, prevalence: float | None) -> np.ndarray:
         if len(table) == 0:
             return np.empty((0, len(self.intercept)))
-        return logits_in_chunks(self.predictor, self.schema.encode(table)) + self.offset(prevalence)
+        logits = logits_in_chunks(self.predictor, self.schema.encode(table), _cores())
+        return logits + self.offset(prevalence)
 
     def offset(self, prevalence: float | None) -> np.ndarray:
         return self.intercept + prior_shift(self.shares, self.classes.first_event, prevalence)[1:]
+
+
+@cache
+def _cores() -> int:
+    return int(loky.cpu_count())
 
 
 def synthetic_rows(matrix: np.ndarray, levels: np.ndarray) -> np.ndarray:

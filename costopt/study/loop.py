@@ -112,7 +112,7 @@ class Loop:
         while len(self.running) < min(capacity, (self.budget.trials or math.inf) - self.finished):
             total, left = self.budget.total, self.time_left
             # One trial may take a small part of the budget, so that there are several to blend.
-            allowance = min(max(total * min(capacity, 3) / 10, 0.5), left)
+            allowance = min(max(total * min(capacity + 1, 3) / 10, 0.5), left)
             if total == math.inf:
                 allowance = _UNBUDGETED_ALLOWANCE
             proposal = self.proposer.propose(allowance, needed=not (self.pool or self.running))
