@@ -2,8 +2,8 @@
 
 import socket
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
@@ -63,21 +63,19 @@ def two_nodes():
         witness = Path("nodes.txt").absolute()
         witness.touch()
 
-        def join_then_leave():
-            while not witness.read_text():
-                time.sleep(0.1)
-            second = cluster.add_node(**node)
-            while second.node_id not in witness.read_text():
-                time.sleep(0.05)
-            cluster.remove_node(second, allow_graceful=False)
-
-        # Ray's nodes end with the thread that started them, so this one does both.
-        changes = threading.Thread(target=join_then_leave, daemon=True)
-        changes.start()
         space = costopt.Space("fast", classifiers=[], resamplers=["none"])
         space = space.with_classifier("slow", Troubled("slow", str(witness)))
-        trials = quick_search(*DATA, space=space, n_trials=30, ray="auto").trials
-        assert not changes.is_alive() and len(set(witness.read_text().split())) == 2
+        with ThreadPoolExecutor(1) as pool:
+            search = pool.submit(quick_search, *DATA, space=space, n_trials=30, ray="auto")
+            while not witness.read_text() and not search.done():
+                time.sleep(0.1)
+            second = cluster.add_node(**node)
+            while second.node_id not in witness.read_text() and not search.done():
+                time.sleep(0.05)
+            assert not search.done()
+            cluster.remove_node(second, allow_graceful=False)
+            trials = search.result().trials
+        assert len(set(witness.read_text().split())) == 2
         assert len(trials) == 30 and (trials["state"] == "COMPLETE").sum() >= 27
         assert ray.is_initialized()
 

@@ -97,7 +97,9 @@ def test_one_row_is_read_by_trainings_decisions(tmp_path):
             "x;day;grade;ill\n1,5;13/01/2020;1;0\n2,5;14/01/2020;IV;0\n3;15/01/2020;1;0\n4;16/01/2020;IV;0\n",
         )
     )
-    row = schema.encode(read(tmp_path, "ill;grade;day;x\n0;1.0;03/04/2020;1,234\n"))[0]
+    row = schema.encode(
+        schema.table(read(tmp_path, "ill;grade;day;x\n0;1.0;03/04/2020;1,234\n").frame)
+    )[0]
     assert row[[0, 1, -1]] == pytest.approx(
         [1.234, (pd.Timestamp("2020-04-03") - pd.Timestamp(0)).days, 0]
     )
@@ -112,6 +114,8 @@ def test_one_row_is_read_by_trainings_decisions(tmp_path):
         (["1.234,5", "7"], None, 1234.5),
         (["1.234", "2.345"], None, 1.234),
         (["-$1 200.50", "3"], None, -1200.5),
+        (["\u22120.96", "\u22121.5", "2"] * 40, None, -0.96),
+        (["1.5-", "2"], None, -1.5),
     ],
 )
 def test_numbers(tmp_path, cells, spelling, value):

@@ -93,7 +93,7 @@ def test_arrays_and_an_event_that_is_the_larger_class():
 
 
 def test_the_summary_says_the_costs_back(result, data):
-    assert "Missing a 'yes' costs 8; a false alarm" in str(result)
+    assert "The event is 'yes'. A miss costs 8; a false alarm costs 1." in str(result)
     assumed = quick_search(*data, None)
     assert "No costs were given" in str(assumed)
     assert assumed.best.threshold == pytest.approx((data[1] == "yes").mean())

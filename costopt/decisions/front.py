@@ -50,7 +50,7 @@ def recommended_cut(sweep: Sweep, table: CostTable) -> float:
     """Return the break-even cut, or the one of least worst-case regret if costs are ranges."""
     if not table.uncertain:
         return 0.0
-    cuts = np.concatenate([[0.0], sweep.cuts])
+    cuts = np.concatenate([[0.0], (sweep.cuts[1:] + sweep.cuts[:-1]) / 2, sweep.cuts[-1:] - 1])
     return float(cuts[worst_regret(sweep, table, cuts).argmin()])
 
 

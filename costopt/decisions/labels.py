@@ -1,6 +1,7 @@
 """The user's class labels, which of them are events, and their integer codes."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
 
 def spelling_of(value: Any) -> str:
     """Return text that is the same for 1, 1.0 and ' 1 ', but not for '01'."""
-    text = " ".join(str(value).split())
+    text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 

@@ -47,13 +47,16 @@ def _lightgbm_parameters() -> set[str]:
     return {name for names in aliases for name in names} | boosting.OWN_PARAMETERS
 
 
-def _forest_seconds(rows: float, features: float) -> float:
-    return 0.02 + 6e-7 * rows * math.sqrt(features) * math.log2(rows + 2)
+def _forest_seconds(factor: float) -> Seconds:
+    return lambda rows, features: 0.02 + factor * 1.5e-7 * rows * features * math.log2(rows + 2)
 
 
-def _forest(path: str) -> Classifier:
+_ENSEMBLE_SECONDS = _forest_seconds(0.3)
+
+
+def _forest(path: str, seconds: Seconds) -> Classifier:
     fit = fold_by_fold(lambda fold, settings: fit_forest(resolve_name(path), fold, settings))
-    return Classifier(fit, partial(_defaults_of, path), _forest_seconds, accepts_missing=True)
+    return Classifier(fit, partial(_defaults_of, path), seconds, accepts_missing=True)
 
 
 def _network(fit: Any, seconds: Seconds) -> Classifier:
@@ -64,7 +67,7 @@ def _network(fit: Any, seconds: Seconds) -> Classifier:
     return Classifier(fold_by_fold(fit), parameters, seconds)
 
 
-def _estimator(path: str, seconds: Seconds = _forest_seconds, *, weights: bool) -> Classifier:
+def _estimator(path: str, seconds: Seconds = _ENSEMBLE_SECONDS, *, weights: bool) -> Classifier:
     fit = fold_by_fold(lambda fold, settings: fit_estimator(resolve_name(path)(), fold, settings))
     return Classifier(fit, partial(_defaults_of, path), seconds, accepts_weights=weights)
 
@@ -120,8 +123,8 @@ CLASSIFIERS = {
         lambda: {"C", "bend"},
         lambda rows, features: 4e-7 * (rows + 500) * features,
     ),
-    "random_forest": _forest("sklearn.ensemble:RandomForestClassifier"),
-    "extra_trees": _forest("sklearn.ensemble:ExtraTreesClassifier"),
+    "random_forest": _forest("sklearn.ensemble:RandomForestClassifier", _forest_seconds(1)),
+    "extra_trees": _forest("sklearn.ensemble:ExtraTreesClassifier", _forest_seconds(0.6)),
     "svc": _estimator(
         "sklearn.svm:SVC", lambda rows, features: 1e-9 * rows**2 * (features + 20), weights=True
     ),

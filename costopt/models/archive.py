@@ -166,6 +166,7 @@ def _load_estimator(data: bytes, trusted: Trusted | None) -> Any:
 
     needed = skops.io.get_untrusted_types(data=data)
     if trusted is not None:
+        trusted = [trusted] if isinstance(trusted, str | type) else trusted
         named = {t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted}
         if unknown := sorted(set(needed) - named - set(_ALLOWED)):
             raise InputError(

@@ -257,7 +257,7 @@ class Model:
 
 def load(path: str | os.PathLike[str], trusted: Trusted = ()) -> Model:
     """Open a model file. `trusted` names the types of your own learners, if it holds any."""
-    return _read(path, [trusted] if isinstance(trusted, str | type) else trusted)
+    return _read(path, trusted)
 
 
 def _read(source: str | os.PathLike[str] | IO[bytes], trusted: Trusted | None) -> Model:

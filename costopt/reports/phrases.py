@@ -42,12 +42,12 @@ def costs_in_words(facts: Facts) -> str:
         return f"costs {number(cell)}" if cell >= 0 else f"earns {number(-cell)}"
 
     if len(labels) == 2:
-        text = f"Missing a {labels[1]!r} {amount(1, 0)}; a false alarm on a {labels[0]!r} {amount(0, 1)}"
+        text = f"The event is {labels[1]!r}. A miss {amount(1, 0)}; a false alarm {amount(0, 1)}"
         for name, code in (("a catch", 1), ("a correct pass", 0)):
             text += f"; {name} {amount(code, code)}" if costs["cells"][code][code] != 0 else ""
     else:
         rows = [
-            f"for a {label!r}, "
+            f"for class {label!r}, "
             + ", ".join(
                 f"predicting {other!r} {amount(actual, predicted)}"
                 for predicted, other in enumerate(labels)

@@ -14,6 +14,7 @@ from optuna.trial import TrialState
 
 from costopt.errors import RunError
 from costopt.learners.candidate import Candidate
+from costopt.reports.phrases import count
 from costopt.study.budget import Budget
 from costopt.study.dispatch import collect_or_expire
 from costopt.study.pool import Kept, survivors
@@ -175,7 +176,7 @@ class Loop:
         return max(by_trials, self.budget.elapsed / self.budget.total)
 
     def _status(self) -> str:
-        status = f"{self.finished} trials in {self.budget.elapsed:.0f} s"
+        status = f"{count(self.finished, 'trial')} in {self.budget.elapsed:.0f} s"
         if self.pool:
             best = min(self.pool, key=lambda kept: kept.objective)
             status += f", best so far {best.recipe['classifier']} (loss {best.objective:.4f})"

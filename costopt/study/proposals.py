@@ -215,5 +215,11 @@ class Proposer:
                 and not self._resamplers[name].reads_features
                 for balance in sorted(self._balances(name), key=lambda b: b["balance"])
             ]
-        fixed = map(self._fix, forms)
-        return next((chosen for chosen, c in fixed if self.seconds(c) <= allowance), None)
+        whole, *thinned = [(chosen, self.seconds(c)) for chosen, c in map(self._fix, forms)]
+        if whole[1] <= allowance:
+            return whole[0]
+        # Further common rows add little, so aim well below the allowance and leave time for others.
+        fitting = (
+            c for limit in (allowance / 4, allowance) for c, took in thinned if took <= limit
+        )
+        return next(fitting, None)

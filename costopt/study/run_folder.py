@@ -125,7 +125,11 @@ class RunFolder:
 
     def begin(self, problem: Problem, settings: dict[str, Any]) -> tuple[Problem, dict[str, Any]]:
         """Store a new run, or return the stored problem and settings if they match these."""
-        if not self.exists:
+        if self.exists:
+            self.manifest()
+        # A run that never started a trial, say because its cluster was down, binds nobody.
+        if not self.trials():
+            (self.path / "problem.zip").unlink(missing_ok=True)
             header = {"format": "costopt run", "format_version": FORMAT_VERSION}
             self.write_json(
                 "run.json", header | {"signature": problem.signature, "settings": settings}

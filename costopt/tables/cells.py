@@ -14,6 +14,8 @@ from costopt.errors import InputError, listing
 
 _SAMPLE = 1000
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:{0}\d{{3}})+|\d+)(?:{1}\d*)?|{1}\d+)(?:[eE][+-]?\d+)?"
+# Digits of other scripts are left for the error message to name.
+_NUMBER = _NUMBER.replace(r"\d", "[0-9]")
 _READABLE = {".": _NUMBER.format(",", r"\."), ",": _NUMBER.format(r"\.", ",")}
 _DECORATION = "^[$€£¥]\\s*|[\\s\u00a0\u202f]*[$€£¥%]$"
 _GROUPED = "[+-]?\\d{1,3}(?:[ '\u00a0\u202f\u2019]\\d{3})+(?:[.,]\\d+)?"
@@ -195,6 +197,7 @@ def _plain_numbers(text: pd.Series) -> tuple[np.ndarray, str | None] | None:
 
 def _undecorated(words: pd.Series) -> pd.Series:
     words = words.str.replace("\u2212", "-").str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
+    words = words.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     words = words.str.replace("^-[$€£¥]", "-", regex=True).str.replace(_DECORATION, "", regex=True)
     return words.mask(
         words.str.fullmatch(_GROUPED), words.str.replace(r"[^\d.,+-]", "", regex=True)

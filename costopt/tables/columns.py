@@ -88,7 +88,8 @@ class CategoryColumn:
         return aliases | exact
 
     def encode(self, column: pd.Series, cells: CellReader) -> np.ndarray:
-        rows, words = _words(column, cells)
+        # A word that was a level in training stays one, even if it means missing elsewhere.
+        rows, words = _words(column, cells.missing.difference(self.levels))
         return np.array([self._codes.get(self._key(word), np.nan) for word in words])[rows, None]
 
 
@@ -122,7 +123,7 @@ def _holds_codes(column: pd.Series, numbers: Parsed) -> bool:
         share = len(readable) / (len(readable) + numbers.strays.sum())
         distinct = len(pd.unique(readable))
         return not (share >= 0.8 and distinct > _FEW_NUMBERS) and not (
-            share > 0.5 and distinct > 100
+            share > 0.3 and distinct > 100
         )
     if numbers.reading is not None:
         return False
@@ -151,15 +152,15 @@ def learn_column(
     return date, np.column_stack([values, *varying.values()])
 
 
-def _words(column: pd.Series, cells: CellReader) -> tuple[np.ndarray, list[str]]:
+def _words(column: pd.Series, missing: set[str]) -> tuple[np.ndarray, list[str]]:
     """Return each row's index into the column's distinct words, the last being '' for missing."""
     rows, uniques = pd.factorize(column.astype("str") if column.dtype == object else column)
     words = [spelling_of(value) for value in uniques.tolist()]
-    return rows % (len(words) + 1), ["" if w in cells.missing else w for w in words] + [""]
+    return rows % (len(words) + 1), ["" if w in missing else w for w in words] + [""]
 
 
 def _learn_levels(name: str, column: pd.Series, cells: CellReader) -> CategoryColumn:
-    rows, words = _words(column, cells)
+    rows, words = _words(column, cells.missing)
     if len(words) > MAX_LEVELS + 1:
         raise InputError(
             f"Column {name!r} has {len(words) - 1:,} different values, and the limit for a "

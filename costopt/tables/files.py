@@ -32,7 +32,8 @@ _ALWAYS_ALLOWED = 256 * 2**20
 _HEAD_ROWS = 200
 _CHUNK_BYTES = 16 * 2**20
 _CHUNK_ROWS = 100_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# By preference. The library's own ranking reads UTF-8 with many symbols as Windows-1252.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 _DAMAGE = (
     pa.ArrowException,
     CalamineError,
@@ -118,7 +119,7 @@ def _workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Iterato
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
         grids = {
-            name: book.parse(name, header=None, dtype=object, keep_default_na=False)
+            name: pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False)
             for name in ([sheet] if sheet else book.sheet_names)
         }
     heads = {
@@ -145,11 +146,12 @@ def _delimited(path: Path, wanted: Collection[str], compressed: bool) -> Iterato
     with open_bytes() as file:
         content = file.read(_size_limit(path) + 1 if compressed else -1)
     _check_size(path, len(content))
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    if not possible:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    encoding = match.encoding
-    del content, match
+    encoding = min(possible, key=_ENCODINGS.index)
+    del content, matches
     with io.TextIOWrapper(open_bytes(), encoding) as text:
         head = [line.lstrip("\ufeff") for line in itertools.islice(text, _HEAD_ROWS)]
     separator, header, lines = _locate(path, head, wanted)

@@ -17,10 +17,6 @@ MAX_COLUMNS = 20_000
 MAX_SUBGROUPS = 200
 
 
-def name_key(name: Any) -> str:
-    return " ".join(str(name).split()).casefold()
-
-
 def are_names(names: list[str]) -> bool:
     """Tell real column names from the positions that an array's columns get."""
     return names != [str(position) for position in range(len(names))]
@@ -63,13 +59,13 @@ class Table:
 
     @cached_property
     def _loose_positions(self) -> dict[str, int]:
-        keys = pd.Index([name_key(name) for name in self._positions])
+        keys = pd.Index([label_key(name) for name in self._positions])
         return {key: i for i, key in enumerate(keys) if keys.is_unique or (keys == key).sum() == 1}
 
     def find(self, name: Any) -> int | None:
         """Return a column's position, forgiving spaces and letter case where that is safe."""
         exact = self._positions.get(str(name))
-        return self._loose_positions.get(name_key(name)) if exact is None else exact
+        return self._loose_positions.get(label_key(name)) if exact is None else exact
 
     def position(self, name: Any, role: str) -> int:
         position = self.find(name)
