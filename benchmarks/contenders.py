@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from timeit import repeat, timeit
 
 import numpy as np
 from protocol import break_even, cost_tables, load_split, relative_cost
@@ -174,15 +175,6 @@ def costopt(options):
     return fit
 
 
-def fastest(call, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def measure(fit, train, test, budget):
     with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
@@ -201,8 +193,8 @@ def measure(fit, train, test, budget):
         chance = np.clip(predict(test.X)[np.arange(len(test.y)), test.y], 1e-6, 1)
         record = {
             "fit_seconds": fit_seconds,
-            "batch_seconds": fastest(lambda: predict(test.X), 1),
-            "row_seconds": fastest(lambda: predict(test.X.iloc[:1]), 3),
+            "batch_seconds": timeit(lambda: predict(test.X), number=1),
+            "row_seconds": min(repeat(lambda: predict(test.X.iloc[:1]), number=1, repeat=3)),
             "log_loss": float(-np.log(chance).mean()),
             "costs": {name: cost_of(rule) for name, rule in rules.items()},
         }

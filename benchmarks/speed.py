@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -26,12 +27,7 @@ SEARCH = partial(costopt.search, verbose=False)
 
 
 def seconds(call, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(timeit.repeat(call, number=1, repeat=repeats))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Search the Wisconsin diagnostic data (Street, Wolberg and Mangasarian), which scikit-learn ships."""
+"""Search scikit-learn's copy of the Wisconsin diagnostic data (Street, Wolberg and Mangasarian)."""
 
 from sklearn.datasets import load_breast_cancer
 

@@ -1,4 +1,4 @@
-"""Cancer screening that must catch 95% of tumours, checked on patients that the search never saw."""
+"""Cancer screening that must catch 95% of tumours, checked on patients the search never saw."""
 
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
@@ -13,9 +13,7 @@ result = costopt.search(X, y, costopt.Costs(fn=3, fp=1), positive="malignant", n
 model = result.select(min_sensitivity=0.95)
 
 shown = ["sensitivity", "specificity", "expected_cost"]
-print(
-    f"Threshold {model.threshold:.3f}, where costs alone would put it at {result.best.threshold:.3f}"
-)
+print(f"Threshold {model.threshold:.3f}, where costs alone would give {result.best.threshold:.3f}")
 print("Promised:", model.performance.loc[shown].round(3), sep="\n")
 print("On new patients:", model.evaluate(X_new, y_new).loc[shown].round(3), sep="\n")
 print("What drives it:", model.explain(X_new).ranking.head().round(2), sep="\n")

@@ -82,6 +82,8 @@ def _with_rare_levels(model: Additive, fold: Fold) -> Additive:
     for feature in wide:
         count = fold.levels[feature]
         codes = np.nan_to_num(train.X[:, feature], nan=count).astype(int)
+        sizes = np.bincount(codes, minlength=count + 1)
+        rare = np.argsort(np.argsort(-sizes, kind="stable")) >= MAX_ONE_HOT
         effects = np.zeros((count + 1, fold.classes - 1))
         for k, chances in enumerate(probabilities_of(logits).T[1:]):
             residuals = train.weights * ((train.y == k + 1) - chances)
@@ -89,9 +91,8 @@ def _with_rare_levels(model: Additive, fold: Fold) -> Additive:
                 np.bincount(codes, values, count + 1)
                 for values in (residuals, residuals**2, train.weights * chances * (1 - chances))
             )
-            rare = (np.argsort(np.argsort(-np.bincount(codes, None, count + 1))) >= MAX_ONE_HOT) * 1
-            variance = max(rare @ (pull**2 - noise), 0) / max(rare @ curvature**2, 1e-9)
-            variance = min(variance, _MAX_LEVEL_VARIANCE)
+            variance = np.sum(rare * (pull**2 - noise)) / (np.sum(rare * curvature**2) + 1e-9)
+            variance = np.clip(variance, 0, _MAX_LEVEL_VARIANCE)
             effects[:, k] = rare * variance * pull / (variance * curvature + 1)
         logits += effects[codes]
         curves[feature] = Curve(curves[feature].knots, curves[feature].values + effects)

@@ -74,6 +74,7 @@ def against_first(scores: np.ndarray, axis: int = -1) -> np.ndarray:
 
 def inner_split(y: np.ndarray, units: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Hold out a fifth of a fold's training rows, keeping each unit on one side."""
+    # Imported late, because it brings scikit-learn, which loading a model can do without.
     from costopt.tables.folds import stratified_splits
 
     fitted, held = stratified_splits(5, y, np.unique(units, return_inverse=True)[1], seed)[-1]

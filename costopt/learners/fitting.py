@@ -98,7 +98,7 @@ class Fitter:
         return logits
 
     def tilt(self, candidate: Candidate) -> dict[str, float]:
-        """Return the training's total tilt toward the event, and the focal alpha that it implies."""
+        """Return training's total tilt toward the event, and the focal alpha that it implies."""
         resampling = 1.0
         if candidate.resampler != "none":
             labels, resampled = self._resampled(candidate, 0)

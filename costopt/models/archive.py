@@ -171,7 +171,8 @@ def _load_estimator(data: bytes, trusted: Trusted | None) -> Any:
         if unknown := sorted(set(needed) - named - set(_ALLOWED)):
             raise InputError(
                 f"This file holds types that costopt does not trust by default: "
-                f"{listing(unknown, 20)}. If you trust its author, name them in trusted= (--trusted)."
+                f"{listing(unknown, 20)}. If you trust its author, "
+                "name them in trusted= (--trusted)."
             )
     try:
         return skops.io.loads(data, trusted=needed)

@@ -86,7 +86,8 @@ def counts_in_words(performance: Facts) -> str:
     events, caught = round(events, digits), round(caught, digits)
     return (
         f"Of 1,000 cases, {events:g} are events: {caught:g} are caught and "
-        f"{events - caught:.{digits}f} missed, and {needless:.{digits}f} other cases are flagged needlessly."
+        f"{events - caught:.{digits}f} missed, and {needless:.{digits}f} other cases are "
+        "flagged needlessly."
     )
 
 
@@ -108,7 +109,8 @@ def saving_in_words(facts: Facts) -> str:
         if baselines[key] is not None
     )
     cheaper = names[min(("flag_none", "flag_all"), key=baselines.__getitem__)]
-    text = f"Per 1,000 cases that costs {with_interval(performance['expected_cost'], 1000)}, against {others}. "
+    cost = with_interval(performance["expected_cost"], 1000)
+    text = f"Per 1,000 cases that costs {cost}, against {others}. "
     if not saves(performance):
         return f"{text}The data does not show that this is cheaper than {cheaper}."
     return f"{text}It saves {with_interval(performance['savings'], 1000)} against {cheaper}."

@@ -1,4 +1,4 @@
-"""The plots of a search. Figures are made without pyplot, so that no window or state is involved."""
+"""The plots of a search. They are made without pyplot, so no window or state is involved."""
 
 import io
 from collections.abc import Callable

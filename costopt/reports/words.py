@@ -28,8 +28,8 @@ def data_check(data: Facts) -> str:
 
 def _data_line(data: Facts) -> str:
     line = (
-        f"{data['rows']:,} rows, {count(data['columns'], 'column')}, {count(data['events'], 'event')} "
-        f"(imbalance ratio {number(data['imbalance_ratio'])})."
+        f"{data['rows']:,} rows, {count(data['columns'], 'column')}, "
+        f"{count(data['events'], 'event')} (imbalance ratio {number(data['imbalance_ratio'])})."
     )
     if data["prevalence"]:
         line += f" Figures are for a stated event rate of {number(100 * data['prevalence'])}%."

@@ -36,7 +36,7 @@ class Outputs:
 
     def finish(self, result: SearchResult) -> None:
         self._write(result)
-        # Selecting by limits needs these scores, and the folder holds no features to make them from.
+        # Selecting by limits needs these scores, and the folder has no features to make them.
         for kept in result._probe():
             self.folder.keep(kept)
         result.report(self.folder.path / "report.html")

@@ -64,7 +64,7 @@ class Proposer:
         self.opening = {n: entry for n, entry in enumerate(self._opening()) if n not in used}
 
     def propose(self, allowance: float, needed: bool) -> tuple[Trial, Candidate] | None:
-        """Start a trial that should fit in `allowance` seconds; if one is `needed`, the cheapest."""
+        """Start a trial that fits in `allowance` seconds, or if one is `needed`, the cheapest."""
         if needed:
             allowance = max(allowance, min(map(self._least_seconds, self._runnable())))
         while self.opening:

@@ -42,7 +42,7 @@ def connected(address: str, cpus: int, data_bytes: int) -> Iterator[Any]:
 
 
 def _switch_off(stack: ExitStack, variable: str, constant: str) -> None:
-    """Ray reads these switches on import, so set the constant here and the variable for children."""
+    """Ray reads switches on import, so set the constant here and the variable for children."""
     from ray._private import ray_constants
 
     stack.enter_context(patch.dict(os.environ, {variable: "0"}))
@@ -50,7 +50,7 @@ def _switch_off(stack: ExitStack, variable: str, constant: str) -> None:
 
 
 def _stay_on_loopback(stack: ExitStack) -> None:
-    """Otherwise Ray looks up its outward address through a public DNS server's, and listens there."""
+    """Otherwise Ray finds its address by the route to a public DNS server, and listens there."""
     _switch_off(stack, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "ENABLE_RAY_CLUSTER")
 
 

@@ -82,7 +82,7 @@ class RunFolder:
         except OSError as error:
             raise RunError(
                 f"Cannot write to {self.path}: {error.strerror or error}. Finished trials are "
-                "safe. Free some disk space or mend the permissions, then run the same search again."
+                "safe. Free disk space or mend the permissions, then run the same search again."
             ) from None
 
     def _refuse_foreign_files(self) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import isotonic_regression
 
 from costopt.decisions.costs import Costs
 from costopt.decisions.labels import read_labels
@@ -67,13 +68,14 @@ class Stability:
         return untreated.set_index(study)["auroc"].dropna().sort_index()
 
     def _plateau(self, study: str) -> float | None:
-        """A plateau is at least three grid points, none more than 0.01 below those after it."""
+        """A plateau is three grid points or more, within 0.01 of the last three's mean."""
         curve = self._curve(study)
-        level = [
-            curve.iloc[i + 1 :].mean() - curve.iloc[i] <= _LEVEL for i in range(len(curve) - 1)
-        ]
-        starts = [i for i in range(len(curve) - 2) if all(level[i:])]
-        return curve.index.tolist()[starts[0]] if starts else None
+        if len(curve) < 3:
+            return None
+        # More data cannot hurt, so any dip is noise.
+        rising = isotonic_regression(curve).x
+        start = int(np.argmax(rising >= rising[-3:].mean() - _LEVEL))
+        return curve.index.tolist()[start] if start <= len(curve) - 3 else None
 
     @property
     def statement(self) -> str:

@@ -198,8 +198,9 @@ def _check_splits(
         for part, rows in (("training", train), ("validation", held)):
             totals = np.bincount(y[rows], weights[rows], len(classes))
             if not totals.all():
+                absent = classes.labels[totals.argmin()]
                 raise InputError(
-                    f"The {part} rows of fold {number} hold no {classes.labels[totals.argmin()]!r}, "
+                    f"The {part} rows of fold {number} hold no {absent!r}, "
                     "and every fold needs each class. Use fewer folds with cv= (--cv)"
                     f"{', a shorter gap' if timeline and timeline.gap else ''} or more data."
                 )

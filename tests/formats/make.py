@@ -26,8 +26,8 @@ if __name__ == "__main__":
         "rus_boost",
         "balanced_bagging",
     )
-    small = dict.fromkeys(ensembles, few) | dict.fromkeys(("mlp", "dnn"), {"width": 4})
-    small |= dict.fromkeys(("lightgbm", "xgboost"), {"n_estimators": 5})
+    small = dict.fromkeys(ensembles, few) | {"mlp": {"width": 4}, "dnn": {"width": 4}}
+    small |= {"lightgbm": {"n_estimators": 5}, "xgboost": {"n_estimators": 5}}
     small |= {"easy_ensemble": {"n_estimators": 1}}
     portfolio = [{"classifier": "lightgbm", "screen": 3, "parameters": {"boost_from": "spline"}}]
     space = costopt.Space(
