@@ -143,6 +143,8 @@ def costopt(options):
     import costopt as product
 
     search = product.search
+    # Space keys, such as the sampler, are given as a table.
+    options = options | {"space": product.Space(**options.get("space", {}))}
 
     def as_costs(costs):
         if costs.strides[0] == 0:

@@ -18,6 +18,7 @@ import pandas as pd
 from protocol import SUITES
 
 HERE = Path(__file__).parent
+CACHE = Path.home() / ".cache/costopt-benchmarks"
 # Apart, because FLAML pins an XGBoost that AutoGluon cannot train.
 ENVIRONMENTS = {
     "autogluon": ("autogluon", "autogluon.tabular[lightgbm,catboost,xgboost]"),
@@ -111,7 +112,7 @@ def main():
     parser.add_argument("--options", type=json.loads, default={}, help="JSON for costopt.search")
     parser.add_argument("--tag", default="", help="names this variant of costopt in the cache")
     parser.add_argument("--reuse", action="store_true", help="take costopt from the cache too")
-    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/costopt-benchmarks")
+    parser.add_argument("--cache", type=Path, default=CACHE)
     args = parser.parse_args()
     entries = [*SUITES[args.suite]["peers"].items(), *(("costopt", b) for b in args.budgets)]
     records = pd.concat([collect(args, name, budget) for name, budget in entries])

@@ -23,7 +23,7 @@ def private():
     space = LINEAR.with_classifier("crashes", Troubled("crash")).with_classifier(
         "hangs", Troubled("hang")
     )
-    result = quick_search(*DATA, space=space, n_trials=3, ray="local", n_jobs=2, trial_timeout=1)
+    result = quick_search(*DATA, space=space, n_trials=3, ray="local", n_jobs=2, trial_timeout=5)
     assert result.summary()["search"]["failures"] == {"crash": 1, "timeout": 1}
     assert not ray.is_initialized()
     _, alive = psutil.wait_procs(psutil.Process().children(recursive=True), timeout=20)

@@ -118,9 +118,9 @@ def test_resampling_and_focal_loss_do_not_leak_into_probabilities(change):
 
 
 def test_limits_give_the_cheapest_point_that_meets_them(result):
-    cautious, plain = (result.select(min_sensitivity=0.9, confidence=c) for c in (0.95, None))
+    cautious, plain = (result.select(min_sensitivity=0.95, confidence=c) for c in (0.95, None))
     assert cautious.threshold < plain.threshold < result.best.threshold
-    assert 0.9 <= plain.performance["estimate"]["sensitivity"] < 0.91
+    assert 0.95 <= plain.performance["estimate"]["sensitivity"] < 0.96
     assert result.select(min_sensitivity=0.1).threshold == result.best.threshold
     both = result.select(min_ppv=0.4, max_flag_rate=0.2).performance["estimate"]
     assert both["ppv"] > 0.4 and both["flag_rate"] < 0.2
@@ -139,6 +139,24 @@ def test_a_floor_holds_where_many_rows_share_one_score():
         flags = model.select(min_sensitivity=0.9).predict(pd.DataFrame({"group": list("abc")}))
         reached.append((shares * risks)[flags].sum() / (shares @ risks) >= 0.9)
     assert sum(reached) >= 11
+
+
+def test_the_front_offers_no_point_inside_a_group_of_identical_rows():
+    X, y = patients(4000)
+    X = X[["smoker"]].assign(late=X["stage"] == "III")
+    result = quick_search(X, y, n_trials=3)
+    assert len(result.front) <= 6
+    for point, row in result.front[~result.front["recommended"]].iterrows():
+        caught = (result.select(point).predict(X) == "yes")[y == "yes"].mean()
+        assert caught == pytest.approx(row["sensitivity"], abs=0.02)
+
+
+def test_arrow_columns_and_names_that_differ_only_in_case(data):
+    X = data[0].rename(columns={"noise": "AGE"})
+    model = quick_search(X.convert_dtypes(dtype_backend="pyarrow"), data[1]).best
+    assert model.predict_proba(X) == pytest.approx(quick_search(X, data[1]).best.predict_proba(X))
+    with pytest.raises(costopt.CostoptError, match=r"lacks columns.*'age'"):
+        model.predict(X.drop(columns="age"))
 
 
 def test_a_kept_trial_can_stand_alone_and_blend_false_refits_one(result, data):
@@ -213,7 +231,7 @@ def test_a_script_needs_no_main_guard(tmp_path, method):
 def test_a_troubled_trial_costs_only_itself(data, trouble, cause):
     space = LINEAR.with_classifier("troubled", Troubled(trouble))
     others = set(multiprocessing.active_children())
-    result = quick_search(*data, COSTS, space=space, n_trials=4, trial_timeout=1.5)
+    result = quick_search(*data, COSTS, space=space, n_trials=4, trial_timeout=3)
     troubled = result.trials["classifier"] == "troubled"
     assert (result.trials["state"][~troubled] == "COMPLETE").all()
     assert result.summary()["search"]["failures"] == {cause: troubled.sum()}

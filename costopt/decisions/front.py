@@ -54,9 +54,10 @@ def recommended_cut(sweep: Sweep, table: CostTable) -> float:
     return float(cuts[worst_regret(sweep, table, cuts).argmin()])
 
 
-def build_front(sweep: Sweep, table: CostTable) -> pd.DataFrame:
-    chosen = recommended_cut(sweep, table)
-    cuts = np.concatenate([[chosen], _level_cuts(sweep)])
+def build_front(sweep: Sweep, table: CostTable, shipped: Sweep | None = None) -> pd.DataFrame:
+    """With the `shipped` model's own sweep, only cuts that it can tell apart are offered."""
+    levels = _level_cuts(sweep) if shipped is None else _attainable(_level_cuts(sweep), shipped)
+    cuts = np.concatenate([[recommended_cut(sweep, table)], levels])
     front = pd.DataFrame(sweep.figures(cuts)).assign(cut=cuts, recommended=False)
     front.loc[0, "recommended"] = True
     # A neighbour that beats the recommended point does so by the luck of a row or two.
@@ -96,3 +97,15 @@ def _level_cuts(sweep: Sweep) -> np.ndarray:
     middles = (scores[1:] + scores[:-1]) / 2
     cuts = np.concatenate([[scores[0] - margin], middles, [scores[-1] + margin]])
     return cuts[np.unique(np.linspace(0, len(cuts) - 1, MAX_LEVELS + 1).round().astype(int))]
+
+
+def _attainable(cuts: np.ndarray, shipped: Sweep) -> np.ndarray:
+    """Move each cut to the middle of its gap between the shipped model's scores.
+
+    Fold models scatter identical rows a little, which suggests points that split them.
+    """
+    scores = shipped.cuts[:0:-1]
+    if len(scores) == 0:
+        return cuts
+    middles = np.concatenate([scores[:1] - 2, (scores[1:] + scores[:-1]) / 2, scores[-1:] + 2])
+    return np.unique([middles[0], *middles[np.searchsorted(scores, cuts)]])

@@ -56,7 +56,7 @@ def search(
     n_jobs: int = -1,
     ray: str | None = None,
     run_dir: str | os.PathLike[str] | None = None,
-    random_state: int = 0,
+    random_state: int | None = 0,
     verbose: bool = True,
 ) -> SearchResult:
     """Search resamplers, training cost ratios, losses, classifiers and thresholds together.
@@ -117,7 +117,7 @@ def run_search(
     run_dir: str | os.PathLike[str] | None,
     verbose: bool,
 ) -> SearchResult:
-    space, seed = as_space(space), problem.signature["random_state"]
+    space, seed = as_space(space), problem.seed
     worker_count(n_jobs)
     _check_savable(space)
     settings = {

@@ -107,12 +107,11 @@ class Assembly:
         scored = self.problem.scored(logits, prevalence, folds.reported)
         return Sweep(scored, costs_at(costs, folds.scored[folds.reported]))
 
-    def probe(self, features: np.ndarray) -> list[Kept]:
-        """Score the probe rows with the members that have not done so yet, and return those."""
-        fresh = [kept for kept in self.members if kept.probe is None]
-        for kept in fresh:
-            kept.probe = logits_in_chunks(kept.predictor, features).astype(np.float32)
-        return fresh
+    def probe(self, features: np.ndarray) -> None:
+        """Score the probe rows with the members that have not done so yet."""
+        for kept in self.members:
+            if kept.probe is None:
+                kept.probe = logits_in_chunks(kept.predictor, features).astype(np.float32)
 
     def own_sweep(self, costs: np.ndarray, prevalence: float | None) -> Sweep:
         """Return the sweep over the shipped model's own scores on the probe rows.

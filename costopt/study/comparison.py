@@ -155,7 +155,7 @@ def compare(
     for name in X if isinstance(X, Mapping) else ["data"]:
         own = {key: _for_dataset(value, name, key) for key, value in arguments.items()}
         problems[name], matrix, _ = prepare(**own, random_state=random_state)
-        fitters[name] = space.fitter(problems[name].dataset(matrix), random_state)
+        fitters[name] = space.fitter(problems[name].dataset(matrix), problems[name].seed)
     tasks = [
         (name, resampler, number, classifiers)
         for name, problem in problems.items()

@@ -86,7 +86,7 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         labels = as_column(y, "y")
         if labels.dtype.kind == "f":
             check_classification_targets(labels.dropna())
-        options = self.get_params(deep=False) | {"random_state": self.random_state or 0}
+        options = self.get_params(deep=False)
         if isinstance(self.cv, Integral) and len(labels):
             options["cv"] = min(self.cv, max(2, int(labels.astype(str).value_counts().min())))
         if self.positive is None and self.cost_matrix is None and len(labels):

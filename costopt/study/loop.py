@@ -16,7 +16,6 @@ from costopt.errors import RunError
 from costopt.learners.candidate import Candidate
 from costopt.reports.phrases import count
 from costopt.study.budget import Budget
-from costopt.study.dispatch import collect_or_expire
 from costopt.study.pool import Kept, survivors
 from costopt.study.progress import Progress
 from costopt.study.proposals import Proposer
@@ -53,7 +52,6 @@ class Loop:
         self.proposer, self.study, self.problem = proposer, proposer.study, proposer.problem
         self.pool, self.budget, self.folder, self.progress = pool, budget, folder, progress
         self.running: dict[int, Running] = {}
-        self.deadlines: dict[int, float] = {}
         self.reasons: Counter[str] = Counter()
         self.interrupted = False
         self.finished = self.last_gain = 0
@@ -80,7 +78,7 @@ class Loop:
                     reason = "time budget"
                     break
                 timeout = min(0.2, max(self.time_left, 0.01))
-                for number, reply in collect_or_expire(workers, self.deadlines, timeout).items():
+                for number, reply in workers.collect(timeout):
                     self._finish(self.running.pop(number), reply)
                 if self.folder and not self._reason_to_stop():
                     # Workers get their next trial first, so that they do not wait for the disk.
@@ -124,15 +122,10 @@ class Loop:
             cells = len(self.problem.y) * len(self.problem.schema.levels)
             limit = self.budget.trial_limit(cells, self.slowest)
             soft_limit = min(limit, max(left, 0.1)) * _TRAINING_SHARE
-            workers.submit(trial.number, (candidate, soft_limit))
-            now = time.monotonic()
-            self.running[trial.number] = Running(trial, candidate, now)
-            grace = (
-                0
-                if self.pool or self.budget.trial_timeout
-                else 3 * self.proposer.seconds(candidate)
-            )
-            self.deadlines[trial.number] = now + limit + grace + workers.start_up_seconds
+            if not (self.pool or self.budget.trial_timeout):
+                limit += 3 * self.proposer.seconds(candidate)
+            workers.submit(trial.number, (candidate, soft_limit), limit)
+            self.running[trial.number] = Running(trial, candidate, time.monotonic())
 
     def _finish(self, running: Running, reply: Outcome | Failure) -> None:
         trial, seconds = running.trial, time.monotonic() - running.started

@@ -1,6 +1,7 @@
 """From a user's arguments to checked arrays. Every refusal of bad input happens here, early."""
 
 import hashlib
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,7 @@ class Problem:
     """All that is known before the search, except the features. A run folder stores this.
 
     `signature` says what each argument was, so that a resumed run can be compared with it.
+    In `discrete` data many rows have the same features.
     """
 
     schema: Schema
@@ -42,6 +44,11 @@ class Problem:
     findings: dict[str, list[str]]
     check_rows: np.ndarray
     signature: dict[str, Any]
+    discrete: bool
+
+    @property
+    def seed(self) -> int:
+        return int(self.signature["random_state"])
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -95,7 +102,7 @@ def prepare(
     drop: Iterable[Any] = (),
     keep: Iterable[Any] = (),
     prevalence: float | None = None,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> tuple[Problem, np.ndarray, Table]:
     """Return the problem, its feature matrix and the user's table."""
     table = Table(X)
@@ -104,6 +111,7 @@ def prepare(
             f"X is empty: {len(table)} rows and {len(table.names)} feature(s) "
             f"(shape={table.frame.shape}) while a minimum of 1 is required. Pass the data."
         )
+    random_state = secrets.randbelow(2**30) if random_state is None else random_state
     if not isinstance(random_state, Integral) or not 0 <= random_state < 2**31 - 1000:
         raise InputError(f"random_state (--seed) is {random_state!r}. Give a whole number from 0.")
     classes, codes = read_labels(table.per_row(y, "y"), positive, has_matrix=is_matrix(cost_matrix))
@@ -156,6 +164,7 @@ def prepare(
         vars(left_out) | {"separating": separating},
         synthetic_rows(matrix, schema.levels),
         signature,
+        checks.is_discrete(matrix),
     )
     return problem, matrix, table
 

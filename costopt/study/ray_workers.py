@@ -1,9 +1,11 @@
 """The worker interface on Ray."""
 
+import faulthandler
+import signal
 import time
 import uuid
-from collections.abc import Hashable
-from contextlib import ExitStack, suppress
+from collections.abc import Hashable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import cloudpickle
@@ -12,17 +14,16 @@ from threadpoolctl import threadpool_limits
 from costopt.errors import RunError
 from costopt.models.archive import library_versions
 from costopt.study.ray_cluster import connected
-from costopt.study.workers import Failure, Job, attempt
+from costopt.study.workers import TIMED_OUT, Failure, Job, attempt
 
 _POLL_SECONDS = 1.0
+_WATCHDOG_SECONDS = 5
 _EMPTY_CLUSTER_SECONDS = 300
 # The job that this process last served, with the caches that it has built up.
 _resident: dict[str, Job] = {}
 
 
 class RayWorkers:
-    start_up_seconds = 10.0
-
     def __init__(self, job: Job, address: str, cpus: int) -> None:
         self._running: dict[Any, Hashable] = {}
         buffers: list[Any] = []
@@ -47,8 +48,8 @@ class RayWorkers:
         # One waiting task is what tells an autoscaler to start a node.
         return max(1, self._cpus)
 
-    def submit(self, key: Hashable, task: Any) -> None:
-        self._running[self._remote.remote(*self._shared, cloudpickle.dumps(task))] = key
+    def submit(self, key: Hashable, task: Any, limit: float) -> None:
+        self._running[self._remote.remote(*self._shared, cloudpickle.dumps(task), limit)] = key
 
     def collect(self, timeout: float) -> list[tuple[Any, Any]]:
         ready, _ = self._ray.wait(list(self._running), timeout=timeout)
@@ -61,7 +62,9 @@ class RayWorkers:
         except errors.OutOfMemoryError:
             return Failure("out of memory", "Ray ended it because its node was short of memory")
         except errors.RayError as error:
-            return Failure("crash", f"its worker or node was lost ({type(error).__name__})")
+            return Failure(
+                "crash", f"its worker died or its node was lost ({type(error).__name__})"
+            )
         if isinstance(reply, str):
             raise RunError(
                 f"A Ray worker cannot run this search: {reply}. Install the same versions of "
@@ -95,7 +98,7 @@ def _entry_point() -> Any:
     return costopt_trial
 
 
-def serve(token: str, job: list[Any], versions: dict[str, str], task: bytes) -> bytes:
+def serve(token: str, job: list[Any], versions: dict[str, str], task: bytes, limit: float) -> bytes:
     import ray
 
     if token not in _resident:
@@ -111,5 +114,34 @@ def serve(token: str, job: list[Any], versions: dict[str, str], task: bytes) -> 
             _resident[token] = ray.get(job[0])
         except ray.exceptions.RaySystemError as error:
             raise ImportError(str(error).splitlines()[0]) from None
-    with threadpool_limits(1):
-        return bytes(cloudpickle.dumps(attempt(_resident[token], cloudpickle.loads(task))))
+    try:
+        with threadpool_limits(1), _time_limit(limit):
+            reply = attempt(_resident[token], cloudpickle.loads(task))
+    except _Overtime:
+        reply = TIMED_OUT
+    return bytes(cloudpickle.dumps(reply))
+
+
+class _Overtime(BaseException):
+    """Not an Exception, so that no learner's error handling swallows it."""
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """The worker keeps the time: the driver cannot tell a hung task from one that is queued.
+
+    An alarm interrupts Python code. If compiled code ignores it, a watchdog ends the process.
+    """
+
+    def interrupt(number: int, frame: object) -> None:
+        raise _Overtime
+
+    faulthandler.dump_traceback_later(seconds + _WATCHDOG_SECONDS, exit=True, file=2)
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+        faulthandler.cancel_dump_traceback_later()

@@ -65,7 +65,11 @@ class SearchResult:
 
     @cached_property
     def _front(self) -> pd.DataFrame:
-        front = build_front(self._sweep, self._problem.costs)
+        problem, shipped = self._problem, None
+        if problem.discrete:
+            self._probe()
+            shipped = self._assembly.own_sweep(problem.cost_values, problem.prevalence)
+        front = build_front(self._sweep, problem.costs, shipped)
         front.insert(front.columns.get_loc("recommended"), "model", self._assembly.name)
         return front.rename_axis("point")
 
@@ -144,7 +148,11 @@ class SearchResult:
         return Model.at(assembly.scorer, costs, sweep, cut, prevalence)
 
     def _probe(self, assembly: Assembly | None = None) -> list[Kept]:
-        return (assembly or self._assembly).probe(self._live.probe_features) if self._live else []
+        """Return the members, with probe scores if features are at hand to make them."""
+        assembly = assembly or self._assembly
+        if self._live:
+            assembly.probe(self._live.probe_features)
+        return assembly.members
 
     def _kept(self, number: int) -> Kept:
         pool = {kept.number: kept for kept in self._pool}

@@ -83,7 +83,7 @@ def summarise(
             "forward": folds.forward,
             "refitted": folds.forward or not run["blend"],
             "reported_rows": len(folds.reported),
-            "seed": problem.signature["random_state"],
+            "seed": problem.seed,
             "versions": run["versions"],
         },
     }

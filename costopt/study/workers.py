@@ -26,6 +26,7 @@ Job = Callable[[Any], Any]
 # keep to one thread and so never touch the parent's OpenMP pool. Elsewhere loky spawns workers,
 # which unlike multiprocessing needs no __main__ guard.
 START_METHOD = "fork" if sys.platform == "linux" else "loky"
+_SPAWN_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,15 @@ class Failure:
     reason: str
 
 
-class Workers(Protocol):
-    # How long a new worker may take to be ready, which is not held against its first task.
-    start_up_seconds: float
+TIMED_OUT = Failure("timeout", "it ran past its time limit (trial_timeout)")
 
+
+class Workers(Protocol):
     def capacity(self) -> int:
         """Return how many tasks can run at once just now."""
 
-    def submit(self, key: Hashable, task: Any) -> None: ...
+    def submit(self, key: Hashable, task: Any, limit: float) -> None:
+        """Start a task, which fails if it runs for more than `limit` seconds."""
 
     def collect(self, timeout: float) -> list[tuple[Any, Any]]:
         """Return the key and the result or Failure of each task that ends within the timeout."""
@@ -77,15 +79,18 @@ def worker_count(n_jobs: Any) -> int:
 class LocalWorkers:
     def __init__(self, job: Job, count: int) -> None:
         self._job, self._count = job, count
-        self.start_up_seconds = 0.0 if START_METHOD == "fork" else 10.0
+        self._deadlines: dict[Any, float] = {}
         self._idle: list[tuple[Any, Any]] = []
         self._busy: dict[Hashable, tuple[Any, Any]] = {}
 
     def capacity(self) -> int:
         return self._count
 
-    def submit(self, key: Hashable, task: Any) -> None:
+    def submit(self, key: Hashable, task: Any, limit: float) -> None:
+        start_up = 0 if self._idle or START_METHOD == "fork" else _SPAWN_SECONDS
         _, pipe = self._busy[key] = self._idle.pop() if self._idle else self._start()
+        self._deadlines = {k: self._deadlines[k] for k in self._busy if k != key}
+        self._deadlines[key] = time.monotonic() + limit + start_up
         # A worker that died while idle shows up in collect.
         with suppress(OSError):
             pipe.send(task)
@@ -106,6 +111,9 @@ class LocalWorkers:
         replies = []
         for key, (process, pipe) in list(self._busy.items()):
             if pipe not in ready:
+                if time.monotonic() > self._deadlines[key] and not pipe.poll():
+                    self.cancel(key)
+                    replies.append((key, TIMED_OUT))
                 continue
             try:
                 replies.append((key, cloudpickle.loads(pipe.recv_bytes())))

@@ -48,7 +48,7 @@ class Parsed:
 
 
 def is_text(column: pd.Series) -> bool:
-    return column.dtype.kind == "O"
+    return column.dtype.kind in "OUS"
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -110,6 +110,11 @@ def refuse_oversampling(
             )
 
 
+def is_discrete(matrix: np.ndarray) -> bool:
+    sample = matrix[:: len(matrix) // 5000 + 1]
+    return len(pd.unique(_hash_rows(sample))) < len(sample) / 2
+
+
 def _hash_rows(matrix: np.ndarray) -> np.ndarray:
     factors = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
     chunks = np.array_split(matrix, matrix.size // 1_000_000 + 1)

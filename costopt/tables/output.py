@@ -39,7 +39,7 @@ def atomic(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[IO[bytes
 def csv_bytes(frame: pd.DataFrame, *, index: bool = False, header: bool = True) -> bytes:
     """Return CSV in which no cell can run as a spreadsheet formula."""
     frame = frame.reset_index() if index else frame.copy()
-    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]:
+    for name in frame.columns[[dtype.kind in "OUS" for dtype in frame.dtypes]]:
         frame[name] = _inert(frame[name])
     names: Any = _inert(pd.Series(frame.columns)).tolist() if header else False
     return frame.to_csv(index=False, header=names, lineterminator="\n").encode()

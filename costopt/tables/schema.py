@@ -48,7 +48,7 @@ class Schema:
                 )
             if set(table.names) != set(self.names):
                 table.rename(self.names)
-        absent = [column.name for column in self.columns if table.find(column.name) is None]
+        absent = [column.name for column in self.columns if not self._present(column.name, table)]
         if absent:
             raise InputError(
                 f"The table lacks columns that the model needs: {listing(absent)}. "
@@ -58,6 +58,17 @@ class Schema:
         measured = [c.name for c in self.columns if not isinstance(c, CategoryColumn)]
         table.cells.witnesses = [table.position(name, "the model") for name in measured]
         return table
+
+    def _present(self, name: str, table: Table) -> bool:
+        """A name in another case will do, unless that was a column of its own in training."""
+        position = table.find(name)
+        if position is None:
+            return False
+        return (
+            not table.by_name
+            or table.names[position] == name
+            or table.names[position] not in self.names
+        )
 
     def encode(self, table: Table) -> np.ndarray:
         matrix = np.empty((len(table), len(self.levels)), dtype=np.float32)

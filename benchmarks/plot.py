@@ -1,0 +1,45 @@
+"""Plot cost against time from the results that run.py has cached.
+
+python benchmarks/plot.py docs/cost_against_time.png
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from protocol import SUITES
+from run import CACHE
+
+TITLES = {"small": "22 sets, up to 3,000 rows", "large": "4 sets, 30,000 rows"}
+
+
+def means(folder, suite):
+    names = [
+        f"{name}-{split}.json" for name in suite["datasets"] for split in range(suite["splits"])
+    ]
+    records = pd.json_normalize([json.loads((folder / name).read_text()) for name in names])
+    return records["fit_seconds"].mean(), records.filter(like="costs.").mean().min()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--cache", type=Path, default=CACHE)
+    args = parser.parse_args()
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    for axes, (name, title) in zip(figure.subplots(1, 2), TITLES.items(), strict=True):
+        results, suite = args.cache / "results" / f"{name}-1", SUITES[name]
+        ours = sorted(means(folder, suite) for folder in results.glob("costopt *"))
+        axes.plot(*zip(*ours, strict=True), "o-", label="costopt")
+        for peer, marker in zip(suite["peers"], "s^D", strict=False):
+            axes.plot(*means(next(results.glob(f"{peer}*")), suite), marker, label=peer)
+        axes.set(xscale="log", title=title, xlabel="Seconds on one core", ylabel="Relative cost")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.legend(frameon=False)
+    figure.savefig(args.out, dpi=100)
+
+
+if __name__ == "__main__":
+    main()
