@@ -36,7 +36,8 @@ if __name__ == "__main__":
         means = 100 * table.set_index("classifier")["mean"]
         print(
             f"{name}: {means.mean():.2f}, published {published}; "
-            f"worst {means.idxmin()} {means.min():.1f}, the rest {means.drop(means.idxmin()).mean():.2f}"
+            f"worst {means.idxmin()} {means.min():.1f}, "
+            f"the rest {means.drop(means.idxmin()).mean():.2f}"
         )
     shuffles = (np.random.default_rng(seed).permutation(y) for seed in range(10))
     tables = [

@@ -11,7 +11,7 @@ from typing import Any
 from costopt.learners import boosting, networks
 from costopt.learners.additive import fit_logistic, fit_spline_logistic
 from costopt.learners.base import Fit, Fold, Predictor, Settings, fold_by_fold
-from costopt.learners.estimators import fit_estimator
+from costopt.learners.estimators import fit_estimator, fit_savable
 from costopt.learners.forests import fit_forest
 
 Seconds = Callable[[float, float], float]
@@ -89,7 +89,7 @@ def own_classifier(template: Any) -> Classifier:
     from sklearn.utils.validation import has_fit_parameter
 
     return Classifier(
-        fold_by_fold(partial(fit_estimator, template)),
+        partial(fit_savable, template),
         template.get_params,
         lambda rows, features: 0.0,
         accepts_weights=has_fit_parameter(template, "sample_weight"),

@@ -1,12 +1,13 @@
 """Any scikit-learn classifier as a learner."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from costopt.decisions.rule import logits_of
-from costopt.learners.base import Fold, Settings, against_first
+from costopt.learners.base import Fold, Predictor, Settings, Unworkable, against_first
 from costopt.learners.encoding import Encoder
 from costopt.learners.forests import vote_smoothing
 from costopt.learners.shapley import sampled_shapley
@@ -52,3 +53,25 @@ def fit_estimator(template: Any, fold: Fold, settings: Settings) -> Wrapped:
     extras = {"sample_weight": weights} if weighted else {}
     estimator.fit(encoder.transform(fold.train.X), fold.train.y, **extras)
     return Wrapped(estimator, encoder, vote_smoothing(fold))
+
+
+def why_unsavable(estimator: Any) -> str | None:
+    import skops.io
+
+    try:
+        data = skops.io.dumps(estimator)
+        skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    except Exception as error:  # skops raises many kinds, depending on what it meets.
+        return f"cannot be saved in a model file ({error})"
+    return None
+
+
+def fit_savable(template: Any, folds: Iterable[Fold], settings: Settings) -> list[Predictor]:
+    """Keep a user's classifier out of the blend if fitting gives it something unsavable."""
+    predictors: list[Predictor] = []
+    for fold in folds:
+        fitted = fit_estimator(template, fold, settings)
+        if not predictors and (reason := why_unsavable(fitted.estimator)):
+            raise Unworkable(f"once fitted, it {reason}")
+        predictors.append(fitted)
+    return predictors

@@ -1,6 +1,5 @@
 """`search` and `load_run`: the steps of a search, in order."""
 
-import io
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -12,9 +11,8 @@ import numpy as np
 import optuna
 import sklearn.linear_model  # noqa: F401
 
-from costopt.errors import InputError, RunError
-from costopt.learners.estimators import configured
-from costopt.models.archive import Trusted, library_versions, read_archive, write_archive
+from costopt.errors import RunError
+from costopt.models.archive import Trusted, library_versions
 from costopt.models.facts import plain
 from costopt.reports.words import data_check
 from costopt.study.assembly import probe_rows
@@ -118,8 +116,8 @@ def run_search(
     verbose: bool,
 ) -> SearchResult:
     space, seed = as_space(space), problem.seed
+    space.check_savable()
     worker_count(n_jobs)
-    _check_savable(space)
     settings = {
         "space_name": space.name,
         "is_preset": space.is_preset,
@@ -180,17 +178,3 @@ def load_run(run_dir: str | os.PathLike[str], trusted: Trusted = ()) -> SearchRe
     if not pool:
         raise RunError(f"No trial has finished in {folder.path} yet. Wait, or resume the search.")
     return SearchResult(folder.problem(), pool, trials, settings | folder.progress())
-
-
-def _check_savable(space: Space) -> None:
-    """Find out now, not after a night's search, whether a user's classifier survives a file."""
-    for name in space.own.keys() & space.classifiers.keys():
-        file, estimator = io.BytesIO(), configured(space.own[name], {}, 0)
-        try:
-            write_archive(file, "trial", {"estimator": estimator})
-            read_archive(file, "trial", trusted=None)
-        except Exception as error:  # skops raises many kinds, depending on what it meets.
-            raise InputError(
-                f"The classifier {name!r} cannot be saved in a model file ({error}). Its class and "
-                "any function that it holds must be importable by name: no lambda, no local class."
-            ) from None

@@ -62,9 +62,7 @@ class RayWorkers:
         except errors.OutOfMemoryError:
             return Failure("out of memory", "Ray ended it because its node was short of memory")
         except errors.RayError as error:
-            return Failure(
-                "crash", f"its worker died or its node was lost ({type(error).__name__})"
-            )
+            return Failure("crash", f"its worker or its node died ({type(error).__name__})")
         if isinstance(reply, str):
             raise RunError(
                 f"A Ray worker cannot run this search: {reply}. Install the same versions of "

@@ -1,5 +1,6 @@
 """What a search returns."""
 
+import copy
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -179,6 +180,10 @@ class SearchResult:
 
     def summary(self) -> dict[str, Any]:
         """Return the printed summary's facts as plain data, as in a run's summary.json."""
+        return copy.deepcopy(self._facts)
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
         return summarise(
             self._problem, self._pool, self._trials, self._run, self.best, self._front, self._sweep
         )
@@ -200,12 +205,12 @@ class SearchResult:
         """Write one offline HTML file, which holds no row of the data."""
         from costopt.reports.page import render
 
-        page = render(self.summary(), self._curves)
+        page = render(self._facts, self._curves)
         with atomic(path) as file:
             file.write(page.encode())
 
     def __repr__(self) -> str:
-        return summary_text(self.summary())
+        return summary_text(self._facts)
 
     def __getstate__(self) -> dict[str, Any]:
         self._probe()

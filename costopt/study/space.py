@@ -10,6 +10,7 @@ from typing import Any
 
 from costopt.errors import InputError, suggestion
 from costopt.learners.classifiers import CLASSIFIERS, Classifier, own_classifier
+from costopt.learners.estimators import why_unsavable
 from costopt.learners.fitting import Dataset, Fitter
 from costopt.learners.losses import LOSSES
 from costopt.learners.resamplers import RESAMPLERS, Resampler, own_resampler
@@ -143,6 +144,15 @@ class Space:
                     check_keys(table, registry[name].parameters(), f"{kind}.{name}")
                 self.ranges(kind, name)
         self._check_portfolio()
+
+    def check_savable(self) -> None:
+        """Find out now, not after a night's search, whether a user's classifier survives a file."""
+        for name in self.own.keys() & self.settings["classifiers"]:
+            if reason := why_unsavable(self.own[name]):
+                raise InputError(
+                    f"The classifier {name!r} {reason}. Its class and any function that it holds "
+                    "must be importable by name: no lambda, no local class."
+                )
 
     def _check_training(self) -> None:
         check_keys(self.settings["training"], _TRAINING_BOUNDS, "training")
