@@ -8,7 +8,7 @@ import pytest
 from helpers import graded, patients
 
 import costopt
-from costopt.tables import files
+from costopt.tables import delimited
 
 QUICK = ("--n-trials", 2, "--n-jobs", 1, "--space", "fast", "--quiet")
 SEARCH = ("search", "data.csv", "--target", "ill", "--cost-fn", 8, "--cost-fp", 1, *QUICK)
@@ -28,7 +28,7 @@ def test_from_a_file_to_decisions(cli, table, tmp_path, monkeypatch):
     written = {path.name for path in (tmp_path / "run").iterdir()}
     assert {"front.csv", "trials.csv", "summary.json", "model.costopt", "report.html"} <= written
 
-    monkeypatch.setattr(files, "_CHUNK_BYTES", 4000)
+    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 4000)
     assert cli("predict", "run/model.costopt", "data.csv", "--id", "id", "--out", "out.csv")[0] == 0
     found, model = pd.read_csv("out.csv", dtype={"id": str}), costopt.load("run/model.costopt")
     assert found["id"].tolist() == table["id"].tolist()

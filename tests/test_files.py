@@ -9,7 +9,7 @@ import pytest
 from helpers import patients
 
 from costopt.errors import InputError
-from costopt.tables import files
+from costopt.tables import files, sizes
 from costopt.tables.cells import Spelling
 from costopt.tables.rows import Table
 from costopt.tables.schema import learn_schema
@@ -153,7 +153,17 @@ def test_doubt_and_damage_are_named(tmp_path, content, message):
         learn(read(tmp_path, content))
 
 
+def test_a_number_can_mean_missing(tmp_path):
+    table = read(tmp_path, "x,z,ill\n1.5,1,0\n999,999,0\n2.5,2,1\n", Spelling(missing=("999",)))
+    assert np.isnan(learn(table)[1][:, :2]).tolist() == [[False] * 2, [True] * 2, [False] * 2]
+
+
+def test_a_stray_word_far_down_a_column_of_decimals_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"'high' \(row 502\)"):
+        learn(read(tmp_path, "x,ill\n" + "".join(f"{n}.5,0\n" for n in range(500)) + "high,1\n"))
+
+
 def test_a_file_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(sizes, "_ALWAYS_ALLOWED", 1000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(tmp_path, gzip.compress(b"x,ill\n" + b"1,0\n" * 10**6))

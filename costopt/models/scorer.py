@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import loky
+import joblib
 import numpy as np
 
 from costopt.decisions.labels import Classes
@@ -42,7 +42,7 @@ class Scorer:
 
 @cache
 def _cores() -> int:
-    return int(loky.cpu_count())
+    return int(joblib.cpu_count())
 
 
 def synthetic_rows(matrix: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from numbers import Integral
 from typing import Any, Protocol
 
 import cloudpickle
-import loky.backend
+import joblib
+from joblib.externals.loky import backend as loky
 from threadpoolctl import threadpool_limits
 
 from costopt.errors import InputError
@@ -73,7 +74,7 @@ def worker_count(n_jobs: Any) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all cores.")
-    return int(n_jobs) if int(n_jobs) > 0 else max(1, loky.cpu_count() + 1 + int(n_jobs))
+    return int(n_jobs) if int(n_jobs) > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
 
 
 class LocalWorkers:
@@ -97,7 +98,7 @@ class LocalWorkers:
 
     def _start(self) -> tuple[Any, Any]:
         ours, theirs = multiprocessing.Pipe()
-        contexts: Any = multiprocessing if START_METHOD == "fork" else loky.backend
+        contexts: Any = multiprocessing if START_METHOD == "fork" else loky
         process = contexts.get_context(START_METHOD).Process(
             target=_serve, args=(self._job, theirs, os.getpid()), daemon=True
         )

@@ -1,6 +1,8 @@
 """Numbers and dates as people spell them."""
 
-from dataclasses import dataclass
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +14,9 @@ import pyarrow.compute as pc
 from costopt.decisions.labels import MISSING_MARKERS
 from costopt.errors import InputError, listing
 
+PLAIN_BLANKS = ["", "NA", "?", "N/A"]
+# A point in such a number cannot be a thousands separator.
+EVIDENT_POINT = r"\.(\d{0,2}|\d{4,})$|^-?0?\.|\d{4}\.|\..*[eE]"
 _SAMPLE = 1000
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:{0}\d{{3}})+|\d+)(?:{1}\d*)?|{1}\d+)(?:[eE][+-]?\d+)?"
 # Digits of other scripts are left for the error message to name.
@@ -76,17 +81,31 @@ class CellReader:
         texts = [as_text(column) for _, column in head.items() if is_text(column)]
         return pd.concat([pd.Series([], dtype="str"), *texts]).drop_duplicates()
 
+    def parsed_mark(self) -> str | None:
+        """Return '.' if the file's reader has already parsed a column of plain decimals."""
+        kinds = self.frame.dtypes.iloc[self.witnesses or slice(None)]
+        parsed = self.frame.attrs.get("floats_had_points") and any(k.kind == "f" for k in kinds)
+        return "." if parsed else None
+
     def numbers(self, column: pd.Series, trained: str | None = None) -> Parsed:
+        parsed = self._numbers(column, trained)
+        # A word for 'missing' can itself be a number, such as 999.
+        codes = [float(w) for w in self.missing if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", w)]
+        if not codes:
+            return parsed
+        return replace(
+            parsed, values=np.where(np.isin(parsed.values, codes), np.nan, parsed.values)
+        )
+
+    def _numbers(self, column: pd.Series, trained: str | None) -> Parsed:
         none = np.zeros(len(column), dtype=bool)
         if column.dtype.kind in "biuf":
             return Parsed(column.to_numpy(float, na_value=np.nan), none)
         if column.dtype.kind == "m":
             return Parsed((column / _DAY).to_numpy(float, na_value=np.nan), none)
-        text = as_text(column)
-        plain = _plain_numbers(text)
-        if plain is not None:
+        if (plain := _plain_numbers(column.astype("str"))) is not None:
             return Parsed(plain[0], none, plain[1])
-        codes, uniques = pd.factorize(text)
+        codes, uniques = pd.factorize(as_text(column))
         words = _undecorated(pd.Series(uniques))
         readings = {mark: _read_numbers(words, mark) for mark in _READABLE}
         mark = self._decimal_mark(column.name, words, readings, trained)
@@ -106,7 +125,7 @@ class CellReader:
             return mark
         sample = _undecorated(self._sample)
         mark = _evident_mark({mark: _read_numbers(sample, mark) for mark in _READABLE})
-        if mark := mark or trained or self.trained.decimal:
+        if mark := mark or self.parsed_mark() or trained or self.trained.decimal:
             return mark
         # 1.234 is a plain decimal unless it stands among whole numbers and never gets shorter.
         among_whole = len(doubtful) >= 3 and words.str.fullmatch(r"\d{2,3}").any()
@@ -181,16 +200,19 @@ def require_clean(column: pd.Series, parsed: Parsed, kind: str, remedy: str) -> 
 def _plain_numbers(text: pd.Series) -> tuple[np.ndarray, str | None] | None:
     """Return the values and their decimal mark if the column is clean, which is the usual case."""
     cells = pa.chunked_array(pa.array(text))
-    blank = pc.is_in(cells, pa.array(["", "NA", "?", "N/A"], cells.type))
+    blank = pc.is_in(cells, pa.array(PLAIN_BLANKS, cells.type))
     if pc.any(blank).as_py():
         cells = pc.if_else(blank, None, cells)
+    with suppress(pa.ArrowInvalid):
+        if not pc.any(pc.match_substring_regex(cells[:_SAMPLE], "[^-0-9]")).as_py():
+            return pc.cast(cells, pa.int64()).to_numpy().astype(float), None
     try:
         values = pc.cast(cells, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
     for part in (cells[:_SAMPLE], cells):
         if pc.any(pc.match_substring(part, ".")).as_py():
-            evident = pc.match_substring_regex(part, r"\.(\d{0,2}|\d{4,})$|^-?0?\.|\d{4}\.|[eE]")
+            evident = pc.match_substring_regex(part, EVIDENT_POINT)
             return (values, ".") if pc.any(evident).as_py() else None
     return values, None
 

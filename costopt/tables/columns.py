@@ -90,7 +90,10 @@ class CategoryColumn:
     def encode(self, column: pd.Series, cells: CellReader) -> np.ndarray:
         # A word that was a level in training stays one, even if it means missing elsewhere.
         rows, words = _words(column, cells.missing.difference(self.levels))
-        return np.array([self._codes.get(self._key(word), np.nan) for word in words])[rows, None]
+        return self.codes_of(words)[rows, None]
+
+    def codes_of(self, words: list[str]) -> np.ndarray:
+        return np.array([self._codes.get(self._key(word), np.nan) for word in words])
 
 
 Column = NumberColumn | DateColumn | CategoryColumn
@@ -127,7 +130,11 @@ def _holds_codes(column: pd.Series, numbers: Parsed) -> bool:
         )
     if numbers.reading is not None:
         return False
-    return bool(as_text(column.drop_duplicates()).str.fullmatch(r"0\d+|\d{16,}").any())
+    # Only a cell that is longer than its number needs a closer look.
+    sizes, text = np.abs(numbers.values), column.astype("str")
+    digits = np.floor(np.log10(np.fmax(sizes, 1))) + 1 + (numbers.values < 0)
+    padded = text[(text.str.len().to_numpy() > digits) | (sizes >= 1e15)]
+    return bool(as_text(padded.drop_duplicates()).str.fullmatch(r"0\d+|\d{16,}").any())
 
 
 def learn_column(
@@ -135,13 +142,16 @@ def learn_column(
 ) -> tuple[Column, np.ndarray]:
     """Return how to read this column from now on, and its features."""
     if parsed is None:
-        category = _learn_levels(name, column, cells)
-        return category, category.encode(column, cells)
+        rows, words = _words(column, cells.missing)
+        category = _learn_levels(name, rows, words)
+        return category, category.codes_of(words)[rows, None]
     values = require_clean(column, parsed, kind, _REMEDY)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if kind == "number":
         origin = float(low) if abs(low) > 100 * (high - low) else 0.0
-        return NumberColumn(name, origin, parsed.reading), (values - origin)[:, None]
+        return NumberColumn(name, origin, parsed.reading), (values - origin if origin else values)[
+            :, None
+        ]
     calendar = {part: _calendar(values, part) for part in _CALENDAR}
     varying = {
         part: found
@@ -159,14 +169,15 @@ def _words(column: pd.Series, missing: set[str]) -> tuple[np.ndarray, list[str]]
     return rows % (len(words) + 1), ["" if w in missing else w for w in words] + [""]
 
 
-def _learn_levels(name: str, column: pd.Series, cells: CellReader) -> CategoryColumn:
-    rows, words = _words(column, cells.missing)
+def _learn_levels(name: str, rows: np.ndarray, words: list[str]) -> CategoryColumn:
     if len(words) > MAX_LEVELS + 1:
         raise InputError(
             f"Column {name!r} has {len(words) - 1:,} different values, and the limit for a "
             f"category is {MAX_LEVELS:,}. Group them, or leave it out with drop= (--drop)."
         )
-    seen = pd.Series(np.array(words, dtype=object)[rows]).value_counts(sort=False)
+    order = pd.unique(rows)
+    seen = pd.Series(np.bincount(rows)[order], np.array(words, dtype=object)[order])
+    seen = seen.groupby(level=0, sort=False).sum()
     spellings = seen.index.to_series()
     folded = spellings.str.casefold()
     # In codes as short as the genotypes AA, Aa and aa, case is the meaning and not a typo.

@@ -11,6 +11,7 @@ from costopt.errors import InputError, listing, suggestion
 from costopt.tables.rows import check_names
 
 Grid = list[list[str]]
+HEAD_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Header:
     row: int
     names: list[str]
     matches: int
-    has_rows: bool
+    first_rows: Grid
 
 
 def find_header(grid: Grid, wanted: Collection[str]) -> Header | None:
@@ -42,7 +43,7 @@ def find_header(grid: Grid, wanted: Collection[str]) -> Header | None:
             names.insert(0, "")
     names = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
     check_names(names)
-    return Header(row, names, matches[row], bool(body))
+    return Header(row, names, matches[row], [cells for cells in body if len(cells) == width])
 
 
 def missing_header_error(path: Path, grids: list[Grid], wanted: Collection[str]) -> InputError:

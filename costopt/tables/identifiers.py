@@ -34,6 +34,8 @@ def classify(name: str, column: pd.Series, numbers: Parsed | None) -> Identifier
     is_entity = bool(_NAMES_AN_ENTITY.fullmatch(words))
     is_key = is_entity or bool(_NAMES_A_KEY.fullmatch(words))
     if numbers is None:
+        if len(pd.unique(column)) < _FEW_ROWS:
+            return None
         values = as_text(column)
         values = values[values != ""]
     else:

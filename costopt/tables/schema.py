@@ -126,11 +126,15 @@ def learn_schema(
 
     options = table.cells.options
     spelling = Spelling(
-        options.decimal or agreed({".", ","}),
+        options.decimal or agreed({".", ","}) or table.cells.parsed_mark(),
         options.date_order or agreed({"dmy", "mdy"}),
         options.missing,
     )
-    return Schema(columns, table.names, spelling), np.concatenate(blocks, axis=1), left_out
+    return (
+        Schema(columns, table.names, spelling),
+        np.concatenate(blocks, axis=1),
+        left_out,
+    )
 
 
 def _is_constant(values: np.ndarray) -> bool:
