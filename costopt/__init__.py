@@ -17,7 +17,7 @@ _HOMES = {
     "compare": "study.comparison",
     "cost_scorer": "study.estimator",
     "load": "models.model",
-    "load_run": "study.api",
+    "load_run": "study.reopening",
     "search": "study.api",
     "stability": "study.sufficiency",
 }
@@ -29,11 +29,11 @@ if TYPE_CHECKING:
     from costopt.errors import CostoptError as CostoptError
     from costopt.models.model import Model as Model
     from costopt.models.model import load as load
-    from costopt.study.api import load_run as load_run
     from costopt.study.api import search as search
     from costopt.study.comparison import compare as compare
     from costopt.study.estimator import CostOptClassifier as CostOptClassifier
     from costopt.study.estimator import cost_scorer as cost_scorer
+    from costopt.study.reopening import load_run as load_run
     from costopt.study.result import SearchResult as SearchResult
     from costopt.study.space import Space as Space
     from costopt.study.sufficiency import stability as stability

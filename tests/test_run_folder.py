@@ -15,8 +15,8 @@ from helpers import LINEAR, patients, quick_search
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import costopt
+from costopt.study.reopening import run_status
 from costopt.study.run_folder import RunFolder
-from costopt.study.status import run_status
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 

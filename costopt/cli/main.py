@@ -87,7 +87,7 @@ def search(
 @app.command()
 def status(run: o.Run, json: o.Json = False) -> None:
     """Show how far a live or finished run is."""
-    _run("searching:status", locals())
+    _run("runs:status", locals())
 
 
 @app.command()
@@ -112,7 +112,7 @@ def select(
     json: o.Json = False,
 ) -> None:
     """Pick another operating point, with no training."""
-    _run("searching:select", locals())
+    _run("runs:select", locals())
 
 
 @app.command()
@@ -169,7 +169,7 @@ def evaluate(
 @app.command()
 def report(run: o.Run, out: o.FileOut = None, trusted: o.Trusted = None) -> None:
     """Write a run's HTML report, by default into the run folder."""
-    _run("searching:report", locals())
+    _run("runs:report", locals())
 
 
 @app.command()

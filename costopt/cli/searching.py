@@ -1,29 +1,20 @@
-"""The commands that work on run folders."""
-
-from pathlib import Path
+"""The search command."""
 
 from costopt.cli import inputs
 from costopt.cli.inputs import Given, emit, protect
-from costopt.errors import InputError
-from costopt.models.facts import describe_model, plain
-from costopt.models.model import load
-from costopt.reports.words import model_text, status_text, summary_text
-from costopt.study.api import load_run, run_search
+from costopt.reports.words import summary_text
+from costopt.study.api import run_search
 from costopt.study.budget import Budget
 from costopt.study.problem import prepare
-from costopt.study.status import run_status
-
-_LIMITS = ("point", "trial", "min_sensitivity", "min_specificity", "min_ppv", "max_flag_rate")
+from costopt.study.run_folder import RunFolder
 
 
 def search(given: Given) -> None:
     budget = Budget.read(given.time_budget, given.n_trials, given.trial_timeout)
     budget.started = given.started
-    protect(
-        given.out.glob("*") if given.out.is_dir() and (given.out / "run.json").exists() else (),
-        given.data,
-        given.cost_matrix,
-    )
+    if RunFolder(given.out).exists:
+        outputs = [given.out / name for name in ("front.csv", "trials.csv")]
+        protect(outputs, given.data, given.cost_matrix)
     X, y = inputs.labelled_table(given, given.data, [given.target])
     prepared = prepare(
         X,
@@ -38,57 +29,3 @@ def search(given: Given) -> None:
         f"Wrote model.costopt, report.html, front.csv, trials.csv and summary.json to {given.out}"
     )
     emit(given, facts, f"{summary_text(facts)}\n{files}")
-
-
-def status(given: Given) -> None:
-    found = run_status(given.run)
-    emit(given, found, status_text(found))
-
-
-def select(given: Given) -> None:
-    """A run's own model.costopt stays the recommended one: resuming would replace any other."""
-    trusted, source = given.trusted or (), given.source
-    _protect_run(given, source, "model.costopt", "report.html")
-    protect([given.out], source, given.cost_matrix)
-    limits = {name: value for name in _LIMITS if (value := getattr(given, name)) is not None}
-    if source.is_dir():
-        result = load_run(source, trusted)
-        changes = {
-            "cost_matrix": inputs.costs(given, result.best.classes_),
-            "prevalence": given.prevalence,
-        }
-        model = result.select(**limits, **changes, confidence=_confidence(given.confidence))
-    elif limits:
-        raise InputError(
-            f"--{next(iter(limits)).replace('_', '-')} needs the run folder, not the model file."
-        )
-    else:
-        model = load(source, trusted)
-        model = model.select(
-            cost_matrix=inputs.costs(given, model.classes_), prevalence=given.prevalence
-        )
-    if given.out:
-        model.save(given.out)
-    facts = plain(describe_model(model))
-    saved = f"Wrote {given.out}" if given.out else "Add --out FILE to save this model."
-    emit(given, facts, f"{model_text(facts)}\n{saved}")
-
-
-def report(given: Given) -> None:
-    _protect_run(given, given.run, "model.costopt")
-    path = given.out or given.run / "report.html"
-    load_run(given.run, given.trusted or ()).report(path)
-    print(f"Wrote {path}")
-
-
-def _protect_run(given: Given, folder: Path, *others: str) -> None:
-    names = ["run.json", "problem.zip", "journal.log", "progress.json", "summary.json"]
-    names += ["front.csv", "trials.csv", *others]
-    protect([given.out], *(folder / name for name in names), *folder.glob("pool/*"))
-
-
-def _confidence(text: str) -> float | None:
-    try:
-        return None if text.lower() == "none" else float(text)
-    except ValueError:
-        raise InputError(f"--confidence is {text!r}. Give a level such as 0.95, or none.") from None

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from costopt.learners.encoding import Encoder
+from costopt.tables.folds import stratified_splits
 
 
 class Unworkable(Exception):
@@ -74,9 +75,6 @@ def against_first(scores: np.ndarray, axis: int = -1) -> np.ndarray:
 
 def inner_split(y: np.ndarray, units: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Hold out a fifth of a fold's training rows, keeping each unit on one side."""
-    # Imported late, because it brings scikit-learn, which loading a model can do without.
-    from costopt.tables.folds import stratified_splits
-
     fitted, held = stratified_splits(5, y, np.unique(units, return_inverse=True)[1], seed)[-1]
     if len(np.unique(y[fitted])) <= y.max() or len(held) == 0:
         raise Unworkable("too few rows to hold some out inside a fold")

@@ -1,4 +1,4 @@
-"""`search` and `load_run`: the steps of a search, in order."""
+"""`search`: the steps of a search, in order."""
 
 import os
 from collections.abc import Iterable
@@ -11,8 +11,7 @@ import numpy as np
 import optuna
 import sklearn.linear_model  # noqa: F401
 
-from costopt.errors import RunError
-from costopt.models.archive import Trusted, library_versions
+from costopt.models.archive import library_versions
 from costopt.models.facts import plain
 from costopt.reports.words import data_check
 from costopt.study.assembly import probe_rows
@@ -167,14 +166,3 @@ def run_search(
             outputs.finish(finished)
             outputs.folder.note_progress(state(ended_by))
         return finished
-
-
-def load_run(run_dir: str | os.PathLike[str], trusted: Trusted = ()) -> SearchResult:
-    """Open a run folder, finished or not, without its data. `trusted` is as for `load`."""
-    folder = RunFolder(run_dir)
-    settings = folder.manifest()["settings"]
-    trials = folder.trials()
-    pool = folder.pool(trials, trusted)
-    if not pool:
-        raise RunError(f"No trial has finished in {folder.path} yet. Wait, or resume the search.")
-    return SearchResult(folder.problem(), pool, trials, settings | folder.progress())

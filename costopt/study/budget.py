@@ -11,6 +11,7 @@ from typing import Any
 from costopt.errors import InputError
 
 DEFAULT_SECONDS = 60.0
+_UNBUDGETED_ALLOWANCE = 600.0
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+\.?\d*|\.\d+) *(sec|min|[smhd]|) *"
 
@@ -66,6 +67,12 @@ class Budget:
     @property
     def elapsed(self) -> float:
         return self.spent + time.monotonic() - self.started
+
+    def allowance(self, workers: int) -> float:
+        """Return how long a trial may be expected to take, so that there are several to blend."""
+        if self.total == math.inf:
+            return _UNBUDGETED_ALLOWANCE
+        return max(self.total * (0.2 if workers == 1 else 0.3), 0.5)
 
     def trial_limit(self, cells: int, slowest: float) -> float:
         """Return the seconds after which a trial counts as hung."""

@@ -27,7 +27,6 @@ from costopt.study.workers import Failure, Workers
 _HOPELESS_AFTER = 10
 _PATIENCE = 25
 _WORTHWHILE_GAIN = 0.002
-_UNBUDGETED_ALLOWANCE = 600.0
 _FINISHING_SECONDS_PER_ROW = 4e-6
 # Boosters are told to stop at this share of their time, which leaves the rest for scoring.
 _TRAINING_SHARE = 0.7
@@ -53,6 +52,7 @@ class Loop:
         self.pool, self.budget, self.folder, self.progress = pool, budget, folder, progress
         self.running: dict[int, Running] = {}
         self.reasons: Counter[str] = Counter()
+        self.crashes: Counter[str] = Counter()
         self.interrupted = False
         self.finished = self.last_gain = 0
         self.best, self.slowest = math.inf, 0.0
@@ -109,18 +109,15 @@ class Loop:
     def _fill(self, workers: Workers) -> None:
         capacity = workers.capacity()
         while len(self.running) < min(capacity, (self.budget.trials or math.inf) - self.finished):
-            total, left = self.budget.total, self.time_left
-            # One trial may take a small part of the budget, so that there are several to blend.
-            allowance = min(max(total * min(capacity + 1, 3) / 10, 0.5), left)
-            if total == math.inf:
-                allowance = _UNBUDGETED_ALLOWANCE
+            left = self.time_left
+            cells = len(self.problem.y) * len(self.problem.schema.levels)
+            limit = self.budget.trial_limit(cells, self.slowest)
+            allowance = min(self.budget.allowance(capacity), limit, left)
             proposal = self.proposer.propose(allowance, needed=not (self.pool or self.running))
             if proposal is None:
                 return
             trial, candidate = proposal
             trial.set_user_attr("recipe", recipe_of(candidate))
-            cells = len(self.problem.y) * len(self.problem.schema.levels)
-            limit = self.budget.trial_limit(cells, self.slowest)
             soft_limit = min(limit, max(left, 0.1)) * _TRAINING_SHARE
             if not (self.pool or self.budget.trial_timeout):
                 limit += 3 * self.proposer.seconds(candidate)
@@ -128,18 +125,10 @@ class Loop:
             self.running[trial.number] = Running(trial, candidate, time.monotonic())
 
     def _finish(self, running: Running, reply: Outcome | Failure) -> None:
-        trial, seconds = running.trial, time.monotonic() - running.started
+        trial = running.trial
         trial.set_user_attr("elapsed", self.budget.elapsed)
         if isinstance(reply, Failure):
-            cause = "stopped" if self.interrupted else reply.cause
-            for key, value in {"cause": cause, "reason": reply.reason, "seconds": seconds}.items():
-                trial.set_user_attr(key, value)
-            # The sampler learns from pruned trials and ignores failed ones, which are accidents.
-            pruned = cause in ("unworkable", "error")
-            self.study.tell(trial, state=TrialState.PRUNED if pruned else TrialState.FAIL)
-            if cause != "stopped":
-                self.reasons[reply.reason] += 1
-                self._count(None)
+            self._fail(running, "stopped" if self.interrupted else reply.cause, reply.reason)
             return
         figures = reply.figures
         self.slowest = max(self.slowest, figures["seconds"])
@@ -158,6 +147,19 @@ class Loop:
         if self.folder:
             self.folder.discard_all_but(self.pool)
         self._count(reply.objective)
+
+    def _fail(self, running: Running, cause: str, reason: str) -> None:
+        """The sampler avoids what was pruned and ignores what failed, so only accidents fail."""
+        trial, seconds = running.trial, time.monotonic() - running.started
+        for key, value in {"cause": cause, "reason": reason, "seconds": seconds}.items():
+            trial.set_user_attr(key, value)
+        classifier = running.candidate.classifier
+        self.crashes[classifier] += cause == "crash"
+        accident = cause == "stopped" or (cause == "crash" and self.crashes[classifier] <= 3)
+        self.study.tell(trial, state=TrialState.FAIL if accident else TrialState.PRUNED)
+        if cause != "stopped":
+            self.reasons[reason] += 1
+            self._count(None)
 
     def _count(self, objective: float | None) -> None:
         self.finished += 1

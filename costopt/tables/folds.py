@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedKFold
 
 from costopt.decisions.labels import Classes
 from costopt.errors import InputError
@@ -128,6 +127,9 @@ def stratified_splits(
     count: int, y: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> list[Split]:
     if groups is None:
+        # Imported late: opening a run or a model need not wait for scikit-learn.
+        from sklearn.model_selection import StratifiedKFold
+
         return list(StratifiedKFold(count, shuffle=True, random_state=seed).split(y, y))
     # Dealing sorted groups to and fro balances the folds as StratifiedGroupKFold does, without
     # its Python loop over every group.

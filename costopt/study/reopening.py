@@ -1,4 +1,4 @@
-"""How far a run is, read from its folder while it runs or afterwards."""
+"""Reading a run from its folder, while it runs or afterwards."""
 
 import os
 import time
@@ -6,8 +6,22 @@ from typing import Any
 
 from optuna.trial import TrialState
 
+from costopt.errors import RunError
+from costopt.models.archive import Trusted
 from costopt.study.records import counts_toward_budget, failures_by_cause
+from costopt.study.result import SearchResult
 from costopt.study.run_folder import RunFolder
+
+
+def load_run(run_dir: str | os.PathLike[str], trusted: Trusted = ()) -> SearchResult:
+    """Open a run folder, finished or not, without its data. `trusted` is as for `load`."""
+    folder = RunFolder(run_dir)
+    settings = folder.manifest()["settings"]
+    trials = folder.trials()
+    pool = folder.pool(trials, trusted)
+    if not pool:
+        raise RunError(f"No trial has finished in {folder.path} yet. Wait, or resume the search.")
+    return SearchResult(folder.problem(), pool, trials, settings | folder.progress())
 
 
 def run_status(run_dir: str | os.PathLike[str]) -> dict[str, Any]:
