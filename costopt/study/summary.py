@@ -18,7 +18,7 @@ from costopt.study.pool import Kept
 from costopt.study.problem import Problem, fingerprint
 from costopt.study.records import failures_by_cause, treatment_effects
 
-_HIGHLIGHTS = (0.5, 0.7, 0.8, 0.9, 0.95)
+_HIGHLIGHTS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def describe_data(problem: Problem) -> dict[str, Any]:
