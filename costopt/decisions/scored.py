@@ -120,6 +120,11 @@ class Scored:
         clustered = (np.bincount(self.groups[rows], residuals) ** 2).sum()
         return size / max(1.0, clustered / max((residuals**2).sum(), 1e-12))
 
+    @property
+    def dependence(self) -> float:
+        """How many of these events are as informative as one independent event."""
+        return float(self.is_event.sum() / self.effective_size(self.is_event))
+
     def binned(self) -> "Binned":
         width = _FINEST_BIN
         while True:
@@ -132,9 +137,10 @@ class Scored:
             width *= 2
         counts = np.bincount(bins)
         centres = np.column_stack([np.bincount(bins, column) / counts for column in self.logits.T])
-        effect = self.is_event.sum() / self.effective_size(self.is_event)
         weights = np.bincount(bins, self.weights) / counts
-        return Binned(centres.round(2), self.y[first], counts, weights, self.first_event, effect)
+        return Binned(
+            centres.round(2), self.y[first], counts, weights, self.first_event, self.dependence
+        )
 
 
 @dataclass(frozen=True)

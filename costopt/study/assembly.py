@@ -63,8 +63,7 @@ class Assembly:
         )
         losses = [summed_log_loss(s.probabilities, s.y, s.weights) for s in (before, after)]
         # The best of n tries gains about log n by chance, and more where rows are not independent.
-        dependence = after.is_event.sum() / after.effective_size(after.is_event)
-        return credit(losses[0] - losses[1], dependence * np.log(searched + 2))
+        return credit(losses[0] - losses[1], after.dependence * np.log(searched + 2))
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """Workers run one job on many tasks. A task that hangs or crashes costs only itself."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -77,26 +78,38 @@ def worker_count(n_jobs: Any) -> int:
     return int(n_jobs) if int(n_jobs) > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
 
 
+@dataclass
+class _Worker:
+    process: Any
+    pipe: Any
+    deadline: float = math.inf
+
+    def end(self) -> None:
+        if self.process.exitcode is None:
+            with suppress(OSError):
+                os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        self.process.join()
+        self.pipe.close()
+
+
 class LocalWorkers:
     def __init__(self, job: Job, count: int) -> None:
         self._job, self._count = job, count
-        self._deadlines: dict[Any, float] = {}
-        self._idle: list[tuple[Any, Any]] = []
-        self._busy: dict[Hashable, tuple[Any, Any]] = {}
+        self._idle: list[_Worker] = []
+        self._busy: dict[Hashable, _Worker] = {}
 
     def capacity(self) -> int:
         return self._count
 
     def submit(self, key: Hashable, task: Any, limit: float) -> None:
         start_up = 0 if self._idle or START_METHOD == "fork" else _SPAWN_SECONDS
-        _, pipe = self._busy[key] = self._idle.pop() if self._idle else self._start()
-        self._deadlines = {k: self._deadlines[k] for k in self._busy if k != key}
-        self._deadlines[key] = time.monotonic() + limit + start_up
+        worker = self._busy[key] = self._idle.pop() if self._idle else self._start()
+        worker.deadline = time.monotonic() + limit + start_up
         # A worker that died while idle shows up in collect.
         with suppress(OSError):
-            pipe.send(task)
+            worker.pipe.send(task)
 
-    def _start(self) -> tuple[Any, Any]:
+    def _start(self) -> _Worker:
         ours, theirs = multiprocessing.Pipe()
         contexts: Any = multiprocessing if START_METHOD == "fork" else loky
         process = contexts.get_context(START_METHOD).Process(
@@ -105,32 +118,33 @@ class LocalWorkers:
         with warnings.catch_warnings(action="ignore"), _allowing_children():
             process.start()
         theirs.close()
-        return process, ours
+        return _Worker(process, ours)
 
     def collect(self, timeout: float) -> list[tuple[Any, Any]]:
-        ready = wait([pipe for _, pipe in self._busy.values()], timeout)
+        ready = wait([worker.pipe for worker in self._busy.values()], timeout)
         replies = []
-        for key, (process, pipe) in list(self._busy.items()):
-            if pipe not in ready:
-                if time.monotonic() > self._deadlines[key] and not pipe.poll():
+        for key, worker in list(self._busy.items()):
+            if worker.pipe not in ready:
+                if time.monotonic() > worker.deadline and not worker.pipe.poll():
                     self.cancel(key)
                     replies.append((key, TIMED_OUT))
                 continue
             try:
-                replies.append((key, cloudpickle.loads(pipe.recv_bytes())))
+                replies.append((key, cloudpickle.loads(worker.pipe.recv_bytes())))
                 self._idle.append(self._busy.pop(key))
             except (EOFError, OSError):
                 self.cancel(key)
-                reason = f"its worker died (exit code {process.exitcode}), perhaps out of memory"
+                code = worker.process.exitcode
+                reason = f"its worker died (exit code {code}), perhaps out of memory"
                 replies.append((key, Failure("crash", reason)))
         return replies
 
     def cancel(self, key: Hashable) -> None:
-        _end(*self._busy.pop(key))
+        self._busy.pop(key).end()
 
     def close(self) -> None:
         for worker in [*self._idle, *self._busy.values()]:
-            _end(*worker)
+            worker.end()
         self._idle, self._busy = [], {}
 
 
@@ -144,14 +158,6 @@ def _allowing_children() -> Iterator[None]:
         yield
     finally:
         process._config["daemon"] = was_daemon  # type: ignore[attr-defined]
-
-
-def _end(process: Any, pipe: Any) -> None:
-    if process.exitcode is None:
-        with suppress(OSError):
-            os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-    process.join()
-    pipe.close()
 
 
 def _serve(job: Job, pipe: Any, driver: int) -> None:

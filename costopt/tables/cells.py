@@ -18,9 +18,11 @@ PLAIN_BLANKS = ["", "NA", "?", "N/A"]
 # A point in such a number cannot be a thousands separator.
 EVIDENT_POINT = r"\.(\d{0,2}|\d{4,})$|^-?0?\.|\d{4}\.|\..*[eE]"
 _SAMPLE = 1000
-_NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:{0}\d{{3}})+|\d+)(?:{1}\d*)?|{1}\d+)(?:[eE][+-]?\d+)?"
-# Digits of other scripts are left for the error message to name.
-_NUMBER = _NUMBER.replace(r"\d", "[0-9]")
+# Not \d: digits of other scripts are left for the error message to name.
+_NUMBER = (
+    "[+-]?(?:(?:[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+|[0-9]+)(?:{1}[0-9]*)?|{1}[0-9]+)"
+    "(?:[eE][+-]?[0-9]+)?"
+)
 _READABLE = {".": _NUMBER.format(",", r"\."), ",": _NUMBER.format(r"\.", ",")}
 _DECORATION = "^[$€£¥]\\s*|[\\s\u00a0\u202f]*[$€£¥%]$"
 _GROUPED = "[+-]?\\d{1,3}(?:[ '\u00a0\u202f\u2019]\\d{3})+(?:[.,]\\d+)?"
