@@ -1,6 +1,7 @@
 """One contract for every registry entry, and the losses against independent arithmetic."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,16 +9,18 @@ from helpers import COSTS, graded, patients
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import KFold
 
 import costopt
 from costopt.decisions.rule import probabilities_of
-from costopt.learners.base import Unworkable
+from costopt.learners.base import Rows, Settings, Unworkable
 from costopt.learners.candidate import Candidate
 from costopt.learners.classifiers import CLASSIFIERS
 from costopt.learners.encoding import TreeView
 from costopt.learners.forests import vote_smoothing
 from costopt.learners.losses import focal_derivatives, focal_loss
 from costopt.learners.resamplers import RESAMPLERS
+from costopt.learners.steps import relevance
 from costopt.models.archive import read_archive, write_archive
 from costopt.study.problem import prepare
 
@@ -166,3 +169,48 @@ def test_screening_keeps_the_informative_features_and_metacost_moves_labels_to_t
         fitter.fold(Candidate("logistic", metacost=m), 0) for m in (True, False)
     )
     assert relabelled.train.y.mean() > original.train.y.mean() + 0.1
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_a_classifier_gets_imputed_terms_unless_it_declares_that_it_takes_gaps(binary, name):
+    fold, asked = binary.fold(Candidate(name), 0), []
+    spied = replace(fold, encoder=lambda scaling: asked.append(scaling) or fold.encoder(scaling))
+    entry, few = CLASSIFIERS[name], {"n_estimators": 2}
+    parameters = few if "n_estimators" in entry.parameters() else {}
+    (predictor,) = entry.fit([spied], Settings(parameters, 0))
+    assert entry.accepts_missing == (not asked)
+    sees_codes = entry.accepts_missing and len(predictor.view.sources) == len(fold.levels)
+    assert entry.accepts_categories == sees_codes
+
+
+def test_focus_finds_features_that_act_only_together_and_helps_among_noise():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 30))
+    y = 2.5 * X[:, 7] * X[:, 19] + X[:, 3] + random.logistic(size=1500) > 1.5
+    fitter = fitter_for(X, y)
+    held = fitter.data.folds.splits[0][1]
+    parameters = {"solver": "lbfgs", "width": 16, "alpha": 5.0, "max_iter": 50}
+    aurocs = [
+        roc_auc_score(y[held], fitter.validation_logits(fitter.fit(candidate, [0])[0], 0))
+        for candidate in (Candidate("mlp", parameters, focus=focus) for focus in (0, 1))
+    ]
+    assert aurocs[1] > aurocs[0] + 0.02
+    found = relevance(Rows(X, y.astype(int), np.ones(1500)), 0)
+    assert set(np.argsort(-found)[:3]) == {3, 7, 19}
+
+
+def test_focus_learns_from_training_rows_only():
+    X, y = graded(400)
+    splits = list(KFold(4).split(X))
+    changed = y.copy()
+    changed[splits[0][1]] = changed[splits[0][1]].to_numpy()[::-1]
+    first, second = (
+        fitter_for(X, labels != "well", cv=splits).fold(Candidate("mlp", focus=1), 0).emphasis
+        for labels in (y, changed)
+    )
+    assert first.tolist() == second.tolist() and first.min() < 0.5
+
+
+def test_a_forest_that_is_out_of_time_grows_the_same_few_trees_in_every_fold(binary):
+    forests = binary.fit(Candidate("extra_trees", {"n_estimators": 500}), [0, 1, None], deadline=0)
+    assert [len(forest.starts) - 1 for forest in forests] == [5, 5, 5]

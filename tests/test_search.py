@@ -175,11 +175,15 @@ def test_contributions_sum_to_the_log_odds(result, data):
     assert set(explanation.ranking.index[:2]) == {"age", "marker [µg/l]"}
 
 
-def test_coefficients_reproduce_the_model(data):
-    X = data[0][["age", "stage"]]
-    space = costopt.Space("interpretable", classifiers=["logistic"])
-    model = quick_search(X, data[1], space=space).best
-    table = model.coefficients.set_index("term")
+@pytest.mark.parametrize("focus", [0.0, 1.0])
+def test_coefficients_reproduce_the_model(data, focus):
+    # A flag on one row is too rare to split on, so a focus drops it.
+    X = data[0][["age", "stage"]].assign(rare=data[0].index == 0)[["rare", "age", "stage"]]
+    space = costopt.Space("interpretable", classifiers=["logistic"], training={"focus": focus})
+    model = quick_search(X.astype({"rare": float}), data[1], space=space).best
+    assert ("rare" in set(model.coefficients["column"])) == (not focus)
+    X = X[1:]
+    table = model.coefficients.query("column != 'rare'").set_index("term")
     levels = table.loc["level"].set_index("value")["coefficient"]
     logits = table["coefficient"]["intercept"] + X["age"] * table["coefficient"]["per unit"]
     logits += X["stage"].map(levels)

@@ -1,3 +1,5 @@
+import numpy as np
+import optuna
 import pytest
 from helpers import LINEAR, quick_search
 from imblearn.over_sampling import SMOTE
@@ -10,6 +12,7 @@ import costopt
 from costopt.learners.classifiers import CLASSIFIERS
 from costopt.learners.resamplers import RESAMPLERS
 from costopt.study.api import quiet_optuna
+from costopt.study.sampler import Sampler
 from costopt.study.space import as_space
 
 
@@ -95,3 +98,19 @@ def test_quadratic_methods_are_not_proposed_on_large_data():
     candidates = [proposer.propose(20, needed=False)[1] for _ in range(80)]
     assert not {"condensed_nn", "svm_smote", "smote_enn"} & {c.resampler for c in candidates}
     assert "svc" not in {c.classifier for c in candidates}
+
+
+def test_the_sampler_keeps_to_options_that_pay_more_often_than_plain_tpe():
+    def wasted(sampler):
+        def poor_options(trial):
+            return sum(trial.suggest_categorical(name, range(5)) > 0 for name in "abc")
+
+        with quiet_optuna():
+            study = optuna.create_study(sampler=sampler)
+            for _ in range(10):
+                study.enqueue_trial(dict.fromkeys("abc", 0))
+            study.optimize(poor_options, 40)
+        return np.mean([trial.value for trial in study.trials[10:]])
+
+    plain = [wasted(optuna.samplers.TPESampler(seed=n, multivariate=False)) for n in range(3)]
+    assert np.mean([wasted(Sampler(n, learns=True)) for n in range(3)]) < 0.6 * np.mean(plain)

@@ -46,7 +46,7 @@ Space = Annotated[
 TimeBudget = Annotated[str | None, _option("Wall clock for the whole run: 90, 30m or 8h.", "TIME")]
 NTrials = Annotated[int | None, _option("The number of trials for the whole run.")]
 TrialTimeout = Annotated[str | None, _option("When a trial counts as hung.", "TIME")]
-Blend = Annotated[bool, Option(help="Blend the best trials, or refit one pipeline.")]
+Blend = Annotated[bool, Option(help="Blend the best trials, or keep the best one alone.")]
 NJobs = Annotated[int, Option(help="Local workers; -1 for all cores.")]
 Ray = Annotated[str | None, _option("local, auto or a cluster's HOST:PORT.", "ADDRESS")]
 Seed = Annotated[int, Option("--seed", "--random-state", help="The random seed.")]

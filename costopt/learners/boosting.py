@@ -17,7 +17,17 @@ from costopt.learners.encoding import TreeView
 from costopt.learners.losses import focal_derivatives, focal_loss
 
 OWN_PARAMETERS = frozenset({"n_estimators", "patience", "categories", "boost_from"})
+LIGHTGBM_BASICS = {
+    "metric": "none",
+    "num_threads": 1,
+    "verbose": -1,
+    "deterministic": True,
+    "force_col_wise": True,
+    # A custom objective crashes when the filter leaves no feature.
+    "feature_pre_filter": False,
+}
 _ROUNDS_PER_CHECK = 10
+_REFIT_GROWTH = 1.15
 
 
 class Run(ABC):
@@ -28,6 +38,9 @@ class Run(ABC):
     def __init__(self, fold: Fold, settings: Settings) -> None:
         parameters, train = settings.parameters, fold.train
         self.gamma, self.y, self.weights = settings.gamma, train.y, train.weights
+        self.emphasis, self.held_out = fold.emphasis, fold.held_out
+        # What scoring all validation rows will take. On undersampled data it exceeds training.
+        self.scoring_seconds = 0.0
         self.width = 1 if fold.classes == 2 else fold.classes
         one_hot = not self.native_categories or parameters.get("categories") == "one_hot"
         self.view = TreeView.of(fold.levels, one_hot=one_hot)
@@ -68,7 +81,9 @@ class Run(ABC):
             self.boost(number)
         if self.held is None:
             return 0.0
+        started = time.monotonic()
         added = self.raw_scores(self.held.X, start, stop).reshape(len(self.held.y), -1)
+        self.scoring_seconds += (time.monotonic() - started) * self.held_out / len(added)
         self.held_logits += against_first(added)
         losses = focal_loss(probabilities_of(self.held_logits), self.held.y, self.gamma or 0.0)
         return float(self.held.weights @ losses)
@@ -101,18 +116,13 @@ class LightGBMRun(Run):
         import lightgbm
 
         built_in = "binary" if self.width == 1 else "multiclass"
-        parameters = {
+        objective = {
             "objective": built_in if self.gamma is None else "none",
             "num_class": self.width,
-            "metric": "none",
-            "num_threads": 1,
-            "verbose": -1,
-            "deterministic": True,
-            "force_col_wise": True,
-            # A custom objective crashes when the filter leaves no feature.
-            "feature_pre_filter": False,
-            "bagging_freq": 1,
-        } | parameters
+        }
+        parameters = LIGHTGBM_BASICS | objective | {"bagging_freq": 1} | parameters
+        if self.emphasis is not None:
+            parameters["feature_contri"] = self.emphasis[self.view.sources].tolist()
         data = lightgbm.Dataset(
             X,
             self.y,
@@ -174,11 +184,15 @@ def fit_in_lockstep(kind: type[Run], folds: Iterable[Fold], settings: Settings) 
         rounds.append(min(most, rounds[-1] + _ROUNDS_PER_CHECK))
         losses = np.vstack([losses, [run.advance(*rounds[-2:]) for run in runs]])
         stalled = patience and rounds[-1] - rounds[1 + losses.sum(axis=1).argmin()] >= patience
-        if stalled or time.monotonic() > settings.deadline:
+        ready_at = time.monotonic() + sum(run.scoring_seconds for run in runs)
+        if stalled or ready_at > settings.deadline:
             break
     if not patience:
         return [run.finish(rounds[-1]) for run in runs]
+    best = [rounds[1 + losses[:, advisers].sum(axis=1).argmin()] for advisers in settings.advisers]
+    # The fit on all rows can support a few more rounds than the folds did.
+    growth = [_REFIT_GROWTH if run.held is None else 1 for run in runs]
     return [
-        run.finish(rounds[1 + losses[:, advisers].sum(axis=1).argmin()])
-        for run, advisers in zip(runs, settings.advisers, strict=True)
+        run.finish(min(round(count * factor), rounds[-1]))
+        for run, count, factor in zip(runs, best, growth, strict=True)
     ]

@@ -8,6 +8,7 @@ from typing import Any
 class Candidate:
     """`screen` is how many features to keep, 0 for all.
 
+    A `focus` above 0 drops irrelevant features and weights the rest by relevance to that power.
     With per-row costs, rows are weighted by their stake raised to `row_cost_power`.
     """
 
@@ -19,5 +20,11 @@ class Candidate:
     training_cost_ratio: float | None = None
     focal_gamma: float | None = None
     screen: int = 0
+    focus: float = 0.0
     metacost: bool = False
     row_cost_power: float = 0.0
+
+    @property
+    def selection(self) -> tuple[int, bool]:
+        """Candidates that agree on this see the same features."""
+        return self.screen, bool(self.focus)

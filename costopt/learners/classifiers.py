@@ -12,7 +12,7 @@ from costopt.learners import boosting, networks
 from costopt.learners.additive import fit_logistic, fit_spline_logistic
 from costopt.learners.base import Fit, Fold, Predictor, Settings, fold_by_fold
 from costopt.learners.estimators import fit_estimator, fit_savable
-from costopt.learners.forests import fit_forest
+from costopt.learners.forests import fit_forests
 
 Seconds = Callable[[float, float], float]
 _ATTEMPTS = 8
@@ -55,8 +55,12 @@ _ENSEMBLE_SECONDS = _forest_seconds(0.3)
 
 
 def _forest(path: str, seconds: Seconds) -> Classifier:
-    fit = fold_by_fold(lambda fold, settings: fit_forest(resolve_name(path), fold, settings))
-    return Classifier(fit, partial(_defaults_of, path), seconds, accepts_missing=True)
+    return Classifier(
+        lambda folds, settings: fit_forests(resolve_name(path), folds, settings),
+        partial(_defaults_of, path),
+        seconds,
+        accepts_missing=True,
+    )
 
 
 def _network(fit: Any, seconds: Seconds) -> Classifier:
@@ -123,7 +127,7 @@ CLASSIFIERS = {
         lambda: {"C", "bend"},
         lambda rows, features: 4e-7 * (rows + 500) * features,
     ),
-    "random_forest": _forest("sklearn.ensemble:RandomForestClassifier", _forest_seconds(1)),
+    "random_forest": _forest("sklearn.ensemble:RandomForestClassifier", _forest_seconds(2)),
     "extra_trees": _forest("sklearn.ensemble:ExtraTreesClassifier", _forest_seconds(0.6)),
     "svc": _estimator(
         "sklearn.svm:SVC", lambda rows, features: 1e-9 * rows**2 * (features + 20), weights=True

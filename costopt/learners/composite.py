@@ -15,7 +15,7 @@ _ROWS_PER_THREAD = 2000
 
 @dataclass(frozen=True)
 class Sum:
-    """A weighted sum of log-odds: the mean of a trial's fold models, or a blend of trials."""
+    """A weighted sum of log-odds, such as a blend of trials."""
 
     parts: list[Predictor]
     weights: list[float]
@@ -54,6 +54,8 @@ def weighted_sum(parts: Sequence[Predictor], weights: Sequence[float]) -> Predic
             zip(part.parts, part.weights, strict=True) if isinstance(part, Sum) else [(part, 1)]
         )
         terms += [(inner, float(weight * share)) for inner, share in nested]
+    if len(terms) == 1 and isinstance(only := terms[0][0], Screened):
+        return Screened(only.features, weighted_sum([only.inner], [terms[0][1]]))
     additive = [(part, weight) for part, weight in terms if isinstance(part, Additive)]
     terms = [(part, weight) for part, weight in terms if not isinstance(part, Additive)]
     if additive:

@@ -1,6 +1,6 @@
 """Numeric views of the feature matrix, for learners that take no categories or missing values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,12 @@ class Encoder:
             factors[1 : 1 + len(_WAVES) * is_spline] = waves
             curves.append(Curve(curve.knots, curve.values * factors))
         return Encoder(curves)
+
+    def emphasised(self, emphasis: np.ndarray) -> "Encoder":
+        """Scale each feature's terms, which under a ridge penalty sets how much it may matter."""
+        factors = emphasis / np.sqrt(np.mean(emphasis**2))
+        pairs = zip(self.curves, factors, strict=True)
+        return Encoder([replace(curve, values=curve.values * factor) for curve, factor in pairs])
 
 
 class _Spline(Curve):

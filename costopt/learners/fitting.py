@@ -21,13 +21,14 @@ from costopt.learners.encoding import Encoder, fit_encoder
 from costopt.learners.losses import class_weights
 from costopt.learners.resamplers import Resampler
 from costopt.learners.resampling import Resampled, resample
-from costopt.learners.steps import metacost_labels, rank_features
+from costopt.learners.steps import metacost_labels, rank_features, relevance
 from costopt.tables.folds import Folds
 
 T = TypeVar("T")
 _CACHE_BYTES = 100 * 2**20
 _HELD_ROWS_PER_CLASS = 5000
 _ENCODER_ROWS = 20_000
+_RELEVANCE_ROWS_PER_CLASS = 8000
 
 
 @dataclass(frozen=True)
@@ -122,19 +123,27 @@ class Fitter:
         train = Rows(X, y, weights / weights.mean())
         held = None if number is None else self._held(candidate, number, train)
         source = (number, repr(replace(candidate, classifier="", parameters={}, focal_gamma=None)))
+        emphasis = self._emphasis(candidate, number)
+
+        def encoder(scaling: str) -> Encoder:
+            plain = self._encoder(candidate, number, scaling)
+            return plain if emphasis is None else plain.emphasised(emphasis)
+
         return Fold(
             train,
             held,
+            0 if number is None else len(data.folds.splits[number][1]),
             self._units(parents),
             self._levels(candidate, number),
+            emphasis,
             data.classes,
-            partial(self._encoder, candidate, number),
+            encoder,
             lambda key, compute: self._once((source, key), compute),
         )
 
     def _resampled(self, candidate: Candidate, number: int | None) -> tuple[np.ndarray, Resampled]:
         """Return the fold's labels, which MetaCost may have changed, and its resampled rows."""
-        data, rows, source = self.data, self._rows(number), (number, candidate.screen)
+        data, rows, source = self.data, self._rows(number), (number, candidate.selection)
         labels = data.y[rows]
         if candidate.metacost:
             train = Rows(self._matrix(candidate, number, rows), labels, data.weights[rows])
@@ -159,7 +168,7 @@ class Fitter:
         rows, levels = self._rows(number), self._levels(candidate, number)
         sample = rows[:: len(rows) // _ENCODER_ROWS + 1]
         return self._once(
-            (number, candidate.screen, scaling),
+            (number, candidate.selection, scaling),
             lambda: fit_encoder(self._matrix(candidate, number, sample), levels, scaling),
         )
 
@@ -178,16 +187,37 @@ class Fitter:
         return rows if self.data.groups is None else self.data.groups[rows]
 
     def _features(self, candidate: Candidate, number: int | None) -> np.ndarray | None:
-        data, rows = self.data, self._rows(number)
-        if not 0 < candidate.screen < len(data.levels):
+        """Return the features that screening and focus leave, or None for all."""
+        total = len(self.data.levels)
+        kept = self._ranking(number) if 0 < candidate.screen < total else np.arange(total)
+        if candidate.focus:
+            kept = kept[self._relevance(number)[kept] > 0]
+        kept = kept[: candidate.screen or None]
+        return np.sort(kept) if len(kept) < total else None
+
+    def _emphasis(self, candidate: Candidate, number: int | None) -> np.ndarray | None:
+        if not candidate.focus:
             return None
-        ranking = self._once(
+        features, found = self._features(candidate, number), self._relevance(number)
+        return (found if features is None else found[features]) ** candidate.focus
+
+    def _ranking(self, number: int | None) -> np.ndarray:
+        rows = self._rows(number)
+        return self._once(
             (number, "ranking"),
-            lambda: rank_features(
-                Rows(data.X[rows], data.y[rows], data.weights[rows]), self._units(rows), self.seed
-            ),
+            lambda: rank_features(self._take(rows), self._units(rows), self.seed),
         )
-        return np.sort(ranking[: candidate.screen])
+
+    def _relevance(self, number: int | None) -> np.ndarray:
+        def compute() -> np.ndarray:
+            rows = self._rows(number)
+            sample, _ = thin(self.data.y[rows], self.data.weights[rows], _RELEVANCE_ROWS_PER_CLASS)
+            return relevance(self._take(rows[sample]), self.seed)
+
+        return self._once((number, "relevance"), compute)
+
+    def _take(self, rows: np.ndarray) -> Rows:
+        return Rows(self.data.X[rows], self.data.y[rows], self.data.weights[rows])
 
     def _row_weights(self, candidate: Candidate, rows: np.ndarray) -> np.ndarray:
         weights = self.data.weights[rows]

@@ -1,5 +1,8 @@
 """scikit-learn's forests, stored as plain arrays."""
 
+import math
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from costopt.decisions.rule import logits_of
-from costopt.learners.base import Fold, Settings
+from costopt.learners.base import Fold, Predictor, Settings
 from costopt.learners.encoding import TreeView
+
+_FEWEST_TREES = 5
 
 
 @dataclass(frozen=True)
@@ -102,10 +107,23 @@ def vote_smoothing(fold: Fold) -> float:
     return float(0.05 * totals.min() / totals.sum())
 
 
-def fit_forest(build: Any, fold: Fold, settings: Settings) -> Forest:
-    view = TreeView.of(fold.levels, one_hot=True)
+def fit_forests(build: Any, folds: Iterable[Fold], settings: Settings) -> list[Predictor]:
+    """Every fold gets the same number of trees: fewer than asked if those would overrun."""
     forest = build(random_state=settings.seed, **settings.parameters)
-    weights = fold.train.weights
+    fitted: list[Predictor] = []
+    for fold in folds:
+        if not fitted and settings.deadline < math.inf:
+            wanted, started = forest.n_estimators, time.monotonic()
+            _grow(forest.set_params(n_estimators=1), fold)
+            each = (time.monotonic() - started) * len(settings.advisers)
+            affordable = int((settings.deadline - time.monotonic()) / each)
+            forest.set_params(n_estimators=min(wanted, max(affordable, _FEWEST_TREES)))
+        fitted.append(_grow(forest, fold))
+    return fitted
+
+
+def _grow(forest: Any, fold: Fold) -> Forest:
+    view, weights = TreeView.of(fold.levels, one_hot=True), fold.train.weights
     forest.fit(view.transform(fold.train.X), fold.train.y, weights if np.ptp(weights) else None)
     trees = [estimator.tree_ for estimator in forest.estimators_]
 

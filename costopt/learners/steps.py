@@ -1,13 +1,20 @@
-"""Optional steps before a fit: variable screening and MetaCost."""
+"""Optional steps before a fit: variable screening, focus and MetaCost."""
+
+from typing import Any
 
 import numpy as np
 
 from costopt.decisions.rule import expected_costs
 from costopt.decisions.scored import thin
 from costopt.learners.base import Rows, Unworkable, inner_split
+from costopt.learners.boosting import LIGHTGBM_BASICS
 
 _ROWS_PER_CLASS = 3000
 _PERMUTED = 60
+_RELEVANCE_ROUNDS, _RELEVANCE_LEAVES = 40, 6
+MOST_RELEVANT = _RELEVANCE_ROUNDS * (_RELEVANCE_LEAVES - 1)
+# About what the best split of a useless feature gains: the largest of several chi-squares.
+_CHANCE_GAIN = 4.0
 
 
 def rank_features(train: Rows, units: np.ndarray, seed: int) -> np.ndarray:
@@ -33,6 +40,28 @@ def rank_features(train: Rows, units: np.ndarray, seed: int) -> np.ndarray:
     leaders = by_splits[:_PERMUTED]
     harm = np.array([brier_without(feature) for feature in leaders])
     return np.concatenate([leaders[np.argsort(-harm, kind="stable")], by_splits[_PERMUTED:]])
+
+
+def relevance(train: Rows, seed: int) -> np.ndarray:
+    """Return each feature's effect on the log-odds as a share of the largest, roughly.
+
+    It is the root of what a small booster's splits on the feature gain beyond chance. Unlike a
+    linear model's slopes, that also finds features that act only together.
+    """
+    import lightgbm
+
+    classes = int(train.y.max()) + 1
+    parameters: dict[str, Any] = {"objective": "binary"}
+    if classes > 2:
+        parameters = {"objective": "multiclass", "num_class": classes}
+    parameters |= LIGHTGBM_BASICS | {"num_leaves": _RELEVANCE_LEAVES, "seed": seed, "max_bin": 31}
+    parameters |= {"learning_rate": 0.2, "lambda_l2": 5, "min_data_in_leaf": 8}
+    parameters |= {"feature_fraction": 0.7}
+    data = lightgbm.Dataset(train.X, train.y, weight=train.weights / train.weights.mean())
+    booster = lightgbm.train(parameters, data, _RELEVANCE_ROUNDS, keep_training_booster=True)
+    gains, splits = (booster.feature_importance(kind) for kind in ("gain", "split"))
+    effects = np.sqrt(np.maximum(gains - _CHANCE_GAIN * splits, 0) + 0.05 * gains)
+    return effects / effects.max() if effects.any() else np.ones(len(effects))
 
 
 def metacost_labels(train: Rows, costs: np.ndarray, seed: int) -> np.ndarray:

@@ -9,11 +9,11 @@ from costopt.decisions.scored import thin
 from costopt.metrics.logistic import fit_slopes, summed_log_loss
 from costopt.tables.folds import Split
 
-_ROWS_PER_CLASS = 20_000
+ROWS_PER_CLASS = 20_000
 _SLOPE_PRIOR = np.ones((1, 1))
-_EVENNESS = 20.0
-_MAX_MEMBERS = 6
-_LEAST_WEIGHT = 0.05
+_STIFFNESS = 20.0
+_MAX_MEMBERS = 8
+_LEAST_WEIGHT = 0.04
 
 
 @dataclass(frozen=True)
@@ -32,34 +32,48 @@ class Blend:
 
 
 def fit_blend(
-    scores: np.ndarray, y: np.ndarray, weights: np.ndarray, rows: np.ndarray, single: bool = False
+    scores: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    opening: np.ndarray | None = None,
 ) -> Blend:
-    """Fit on `rows` of scores[member, row, k]. With `single`, the best member stands alone."""
-    sample, weights = thin(y[rows], weights[rows], _ROWS_PER_CLASS)
+    """Fit on `rows` of scores[member, row, k].
+
+    `opening` marks the members that were fixed before any label was seen. Without it nothing is
+    blended, and the best member stands alone.
+    """
+    sample, weights = thin(y[rows], weights[rows], ROWS_PER_CLASS)
     scores, y = scores[:, rows[sample]].astype(float), y[rows[sample]]
     alone = [_calibrate(member, y, weights) for member in scores]
     slopes, intercepts = (np.array(values) for values in zip(*alone, strict=True))
     if len(scores) == 1:
         return Blend(slopes, intercepts[0], np.ones(1))
     calibrated = slopes[:, None, None] * scores + intercepts[:, None]
-    if single:
+    if opening is None:
         losses = [summed_log_loss(probabilities_of(member), y, weights) for member in calibrated]
         shares = np.eye(len(scores))[np.argmin(losses)]
     else:
-        shares = _shares(calibrated, y, weights)
+        shares = _shares(calibrated, y, weights, opening)
     slope, intercept = _calibrate(np.tensordot(shares * slopes, scores, 1), y, weights)
     return Blend(slope * shares * slopes, intercept, shares)
 
 
-def _shares(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Stack with non-negative weights, drawn toward equal ones so that luck earns little.
+def _shares(
+    scores: np.ndarray, y: np.ndarray, weights: np.ndarray, opening: np.ndarray
+) -> np.ndarray:
+    """Stack with non-negative weights, drawn toward a prior so that luck earns little.
 
-    Light members are then dropped: each would slow every prediction for next to nothing.
+    The prior shares the blend equally among the opening members. The others were picked for their
+    scores on these very rows, so it gives them nothing, and holds back their total too, since
+    they are often near-copies. Light members are then dropped: each would slow every prediction.
     """
 
     def stack(members: np.ndarray) -> np.ndarray:
-        equal, pull = np.full(len(members), 1 / len(members)), _EVENNESS * np.eye(len(members))
-        found = fit_slopes(scores[members], y, weights, equal, pull, 0.0)[0].clip(1e-9)
+        favoured = opening[members] | ~opening[members].any()
+        prior = favoured / favoured.sum()
+        pull = _STIFFNESS * (np.eye(len(members)) + np.outer(~favoured, ~favoured))
+        found = fit_slopes(scores[members], y, weights, prior, pull, 0.0)[0].clip(1e-9)
         return np.bincount(members, found / found.sum(), len(scores))
 
     shares = stack(np.arange(len(scores)))
@@ -76,11 +90,11 @@ class CrossFit:
         y: np.ndarray,
         weights: np.ndarray,
         blocks: list[Split],
-        single: bool,
+        opening: np.ndarray | None,
     ) -> None:
         self._scores = scores
         self._blends = [
-            (fit_blend(scores, y, weights, rows, single), held) for rows, held in blocks
+            (fit_blend(scores, y, weights, rows, opening), held) for rows, held in blocks
         ]
         self.logits = np.zeros(scores.shape[1:])
         for blend, held in self._blends:

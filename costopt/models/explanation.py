@@ -8,6 +8,7 @@ import pandas as pd
 
 from costopt.errors import InputError
 from costopt.learners.additive import Additive
+from costopt.learners.composite import Screened
 from costopt.learners.encoding import Curve
 from costopt.models.scorer import Scorer
 from costopt.tables.columns import CategoryColumn, Column
@@ -45,7 +46,9 @@ def explain(scorer: Scorer, table: Table, code: int, prevalence: float | None) -
 
 
 def coefficient_table(scorer: Scorer, prevalence: float | None) -> pd.DataFrame:
-    predictor = scorer.predictor
+    predictor, features = scorer.predictor, np.arange(len(scorer.schema.levels))
+    if isinstance(predictor, Screened):
+        features, predictor = predictor.features, predictor.inner
     if not isinstance(predictor, Additive):
         raise InputError(
             "Only a linear or additive model has coefficients. Search with space='interpretable', "
@@ -54,10 +57,10 @@ def coefficient_table(scorer: Scorer, prevalence: float | None) -> pd.DataFrame:
     columns = [scorer.schema.columns[owner] for owner in scorer.schema.owners]
     names = [name for column in scorer.schema.columns for name, _ in column.features]
     intercept, rows = predictor.intercept + scorer.offset(prevalence), []
-    for name, column, curve in zip(names, columns, predictor.curves, strict=True):
-        (_, _, reference), *terms = _terms(column, curve)
+    for feature, curve in zip(features, predictor.curves, strict=True):
+        (_, _, reference), *terms = _terms(columns[feature], curve)
         intercept = intercept + reference
-        rows += [(name, *term) for term in terms]
+        rows += [(names[feature], *term) for term in terms]
     records = [
         (scorer.classes.labels[code], name, term, value, coefficients[code - 1])
         for code in range(1, len(scorer.classes))

@@ -92,7 +92,7 @@ def _methods(facts: Facts) -> str:
         splits += f", keeping each of {data['groups']:,} groups on one side of every split"
     members = len(facts["recipe"])
     model = f"a blend of {members} calibrated trials" if members > 1 else "one calibrated trial"
-    model += ", refitted on all rows" if search["refitted"] else ", averaged over the folds' models"
+    model += ", refitted on all rows"
     sampler = "tree-structured Parzen estimator" if search["sampler"] == "tpe" else "random sampler"
     versions = ", ".join(f"{name} {number}" for name, number in search["versions"].items())
     sentences = [
@@ -107,7 +107,7 @@ def _methods(facts: Facts) -> str:
         f"An Optuna study ({sampler}; space {search['space']!r}) completed "
         f"{count(search['complete'], 'trial')} over resampling, class weighting, loss, classifier "
         f"and hyperparameters, under {splits}.",
-        "Imputation, scaling and resampling were fitted on training folds only.",
+        "Imputation, scaling, feature selection and resampling were fitted on training folds only.",
         f"The final model is {model}.",
         phrases.rule_in_words(facts),
         f"Performance was estimated on {search['reported_rows']:,} out-of-fold rows, with "

@@ -76,7 +76,7 @@ def search(
         drop: Columns to leave out.
         keep: Columns to use although they look like identifiers.
         prevalence: The event rate where the model will be used, if it differs from y's.
-        blend: With False, the model is one pipeline, refitted on all rows.
+        blend: With False, the model is the best single pipeline.
         n_jobs: Local workers, each with one thread.
         ray: "local", "auto" or a cluster's address.
         run_dir: Keep the run in this folder, and resume it if it exists.
@@ -155,10 +155,7 @@ def run_search(
             if outputs:
                 outputs.checkpoint(state(None), [kept.number for kept in loop.pool], result)
 
-        refit = problem.folds.forward or not settings["blend"]
-        job = TrialJob(
-            problem, space.fitter(problem.dataset(matrix), seed), refit, space.unavailable()
-        )
+        job = TrialJob(problem, space.fitter(problem.dataset(matrix), seed), space.unavailable())
         with open_workers(job, n_jobs, ray) as workers:
             ended_by = loop.run(workers, checkpoint)
             finished = result(ended_by)

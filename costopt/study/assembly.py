@@ -9,7 +9,7 @@ from costopt.decisions.scored import Scored, thin
 from costopt.decisions.sweep import Sweep, costs_at
 from costopt.learners.composite import logits_in_chunks, weighted_sum
 from costopt.metrics.logistic import summed_log_loss
-from costopt.models.blending import CrossFit, credit, fit_blend
+from costopt.models.blending import ROWS_PER_CLASS, CrossFit, credit, fit_blend
 from costopt.models.scorer import Scorer
 from costopt.study.pool import Kept
 from costopt.study.problem import Problem
@@ -25,11 +25,17 @@ def probe_rows(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return reported[sample], weights
 
 
+def assembly_seconds(rows: int, pool: list[Kept]) -> float:
+    """Return a rough time for making a result from the pool."""
+    members = len(pool) if all(kept.opening for kept in pool) else 2 * len(pool)
+    return 0.02 + 3e-6 * rows + members * (0.002 + 4e-7 * min(rows, ROWS_PER_CLASS))
+
+
 class Assembly:
     """A blend of `pool`, or with `single` its best trial alone.
 
     `opening` holds the kept trials that were fixed before any label was seen, and `searched`
-    counts those that the sampler chose.
+    counts the other trials, from which the rest were picked.
     """
 
     def __init__(
@@ -42,16 +48,21 @@ class Assembly:
     ) -> None:
         self.problem, folds = problem, problem.folds
         y, weights = problem.y[folds.scored], problem.weights[folds.scored]
-        scores = np.stack([kept.logits for kept in pool])
-        self._blend, self._scores = fit_blend(scores, y, weights, np.arange(len(y)), single), scores
+
+        def stacked(trials: Sequence[Kept]) -> tuple[np.ndarray, np.ndarray | None]:
+            marks = None if single else np.array([kept.opening for kept in trials])
+            return np.stack([kept.logits for kept in trials]), marks
+
+        self._scores, marks = stacked(pool)
+        self._blend = fit_blend(self._scores, y, weights, np.arange(len(y)), marks)
         shares = self._blend.weights
         self._order = [member for member in np.argsort(-shares, kind="stable") if shares[member]]
         self.members = [pool[member] for member in self._order]
-        own = CrossFit(scores, y, weights, folds.blocks, single)
+        own = CrossFit(self._scores, y, weights, folds.blocks, marks)
         self._fits = [(own, 1.0)]
         if opening and not all(kept.opening for kept in pool):
-            unsearched = np.stack([kept.logits for kept in opening])
-            plain = CrossFit(unsearched, y, weights, folds.blocks, single)
+            unsearched, marks = stacked(opening)
+            plain = CrossFit(unsearched, y, weights, folds.blocks, marks)
             share = self._credit(own, plain, searched)
             self._fits = [(own, share), (plain, 1 - share)]
         self._honest = np.sum([share * fit.logits for fit, share in self._fits], axis=0)

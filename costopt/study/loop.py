@@ -15,6 +15,7 @@ from optuna.trial import TrialState
 from costopt.errors import RunError
 from costopt.learners.candidate import Candidate
 from costopt.reports.phrases import count
+from costopt.study.assembly import assembly_seconds
 from costopt.study.budget import Budget
 from costopt.study.pool import Kept, survivors
 from costopt.study.progress import Progress
@@ -27,9 +28,8 @@ from costopt.study.workers import Failure, Workers
 _HOPELESS_AFTER = 10
 _PATIENCE = 25
 _WORTHWHILE_GAIN = 0.002
-_FINISHING_SECONDS_PER_ROW = 4e-6
-# Boosters are told to stop at this share of their time, which leaves the rest for scoring.
-_TRAINING_SHARE = 0.7
+# Learners that can stop early are told to do so at this share of their time.
+_TRAINING_SHARE = 0.75
 
 
 @dataclass
@@ -58,16 +58,12 @@ class Loop:
         self.best, self.slowest = math.inf, 0.0
         for trial in filter(counts_toward_budget, self.study.get_trials(deepcopy=False)):
             self._count(trial.value)
-        self.reserve = 0.03 + _FINISHING_SECONDS_PER_ROW * len(self.problem.y)
 
     @property
     def time_left(self) -> float:
-        extra = self.folder.finishing_seconds if self.folder else 0.0
-        return (
-            self.budget.total
-            - self.budget.elapsed
-            - min(self.reserve + extra, self.budget.total / 3)
-        )
+        reserve = assembly_seconds(len(self.problem.y), self.pool)
+        reserve += self.folder.finishing_seconds if self.folder else 0.0
+        return self.budget.total - self.budget.elapsed - min(reserve, self.budget.total / 3)
 
     def run(self, workers: Workers, checkpoint: Callable[[], None]) -> str:
         """Search until a budget or a signal ends it, and return why it ended."""
@@ -103,7 +99,7 @@ class Loop:
             return "failures" if hung or self.reasons.total() >= _HOPELESS_AFTER else None
         if self.time_left <= 0:
             return "time budget"
-        stalled = self.finished - self.last_gain >= _PATIENCE and not self.proposer.opening
+        stalled = self.finished - self.last_gain >= _PATIENCE and not self.proposer.opening.waiting
         return "gains ceased" if self.budget.open_ended and stalled else None
 
     def _fill(self, workers: Workers) -> None:
@@ -120,7 +116,7 @@ class Loop:
             trial.set_user_attr("recipe", recipe_of(candidate))
             soft_limit = min(limit, max(left, 0.1)) * _TRAINING_SHARE
             if not (self.pool or self.budget.trial_timeout):
-                limit += 3 * self.proposer.seconds(candidate)
+                limit += 3 * self.proposer.forecast.seconds(candidate)
             workers.submit(trial.number, (candidate, soft_limit), limit)
             self.running[trial.number] = Running(trial, candidate, time.monotonic())
 
@@ -132,10 +128,11 @@ class Loop:
             return
         figures = reply.figures
         self.slowest = max(self.slowest, figures["seconds"])
+        # Without a time budget the clock must not steer the search, so that a seed fixes it.
         if self.budget.total < math.inf:
-            self.proposer.observe(running.candidate, figures["seconds"])
+            self.proposer.observe(running.candidate, figures["seconds"], reply.objective)
         recipe = recipe_of(running.candidate, figures["training_cost_ratio"])
-        opening = "opening" in trial.user_attrs
+        opening = trial.user_attrs.get("opening", math.inf) < self.proposer.opening.always_kept
         kept = Kept(trial.number, reply.objective, opening, recipe, reply.predictor, reply.logits)
         self.pool = survivors([*self.pool, kept])
         # The journal may call a trial finished only once its predictor is on disk.

@@ -8,14 +8,17 @@ import numpy as np
 
 from costopt.learners.base import Predictor
 
-_OPENING_TRIALS = 16
+OPENING_TRIALS = 16
 _SEARCHED_TRIALS = 10
 _PER_CLASSIFIER = 4
 
 
 @dataclass
 class Kept:
-    """`probe` holds the predictor's own scores on some training rows, once they are computed."""
+    """An `opening` trial is kept whatever its score, so no luck lies in its being here.
+
+    `probe` holds the predictor's own scores on some training rows, once they are computed.
+    """
 
     number: int
     objective: float
@@ -31,13 +34,11 @@ def survivors(pool: list[Kept]) -> list[Kept]:
 
     Keeping only the best would fill the pool with near-copies of one trial, picked for its luck.
     """
-    opening = sorted((kept for kept in pool if kept.opening), key=lambda kept: kept.number)
-    chosen, taken = opening[:_OPENING_TRIALS], Counter[str]()
-    numbers = {kept.number for kept in chosen}
+    chosen, taken = [kept for kept in pool if kept.opening], Counter[str]()
     for kept in sorted(pool, key=lambda kept: (kept.objective, kept.number)):
         classifier = kept.recipe["classifier"]
         has_room = taken[classifier] < _PER_CLASSIFIER and taken.total() < _SEARCHED_TRIALS
-        if kept.number not in numbers and has_room:
+        if has_room and not kept.opening:
             chosen.append(kept)
             taken[classifier] += 1
     return sorted(chosen, key=lambda kept: kept.number)

@@ -25,9 +25,8 @@ def recipe_of(candidate: Candidate, ratio: float | None = None) -> dict[str, Any
     fields = asdict(candidate)
     parameters = fields.pop("parameters")
     parameters |= {f"resampler.{k}": v for k, v in fields.pop("resampler_parameters").items()}
-    parameters |= {
-        key: fields[key] for key in ("screen", "metacost", "row_cost_power") if fields[key]
-    }
+    steps = ("screen", "focus", "metacost", "row_cost_power")
+    parameters |= {key: fields[key] for key in steps if fields[key]}
     return {
         "resampler": candidate.resampler,
         "training_cost_ratio": ratio or candidate.training_cost_ratio,

@@ -57,7 +57,7 @@ class SearchResult:
 
     def _assemble(self, pool: list[Kept], single: bool) -> Assembly:
         opening = [kept for kept in self._pool if kept.opening]
-        searched = sum(t.value is not None and "opening" not in t.user_attrs for t in self._trials)
+        searched = sum(trial.value is not None for trial in self._trials) - len(opening)
         return Assembly(self._problem, pool, single, opening, searched)
 
     @cached_property

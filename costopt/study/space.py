@@ -27,6 +27,7 @@ _TRAINING_BOUNDS = {
     "focal_gamma": (0, 20),
     "balance": (0.01, 1),
     "screen": (0, 1e6),
+    "focus": (0, 2),
     "metacost": (0, 1),
     "row_cost_power": (0, 2),
 }

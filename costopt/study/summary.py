@@ -81,7 +81,6 @@ def summarise(
             "sampler": run["space"]["sampler"],
             "folds": len(folds.splits),
             "forward": folds.forward,
-            "refitted": folds.forward or not run["blend"],
             "reported_rows": len(folds.reported),
             "seed": problem.seed,
             "versions": run["versions"],

@@ -12,7 +12,6 @@ from costopt.decisions.scored import Scored
 from costopt.decisions.sweep import Sweep, costs_at, point_figures
 from costopt.learners.base import Predictor, Unworkable
 from costopt.learners.candidate import Candidate
-from costopt.learners.composite import weighted_sum
 from costopt.learners.fitting import Fitter
 from costopt.metrics.logistic import tilted_log_losses
 from costopt.models.blending import fit_blend
@@ -31,11 +30,13 @@ class Outcome:
 
 @dataclass(frozen=True)
 class TrialJob:
-    """With `refit`, the predictor is one fit on all rows instead of the mean of the folds' fits."""
+    """The folds' models give the scores. The predictor is one more fit, on all rows.
+
+    In a blend that is as accurate as the mean of the folds' models, and predicts much faster.
+    """
 
     problem: Problem
     fitter: Fitter
-    refit: bool
     unavailable: dict[str, str]
 
     def __call__(self, task: tuple[Candidate, float]) -> Outcome:
@@ -43,14 +44,11 @@ class TrialJob:
         candidate, seconds = task
         if candidate.classifier in self.unavailable:
             raise Unworkable(self.unavailable[candidate.classifier])
-        started, folds = time.monotonic(), self.problem.folds
-        count = len(folds.splits)
-        numbers: list[int | None] = [*range(count), *([None] if self.refit else [])]
-        predictors = self.fitter.fit(candidate, numbers, started + seconds)
+        started, numbers = time.monotonic(), range(len(self.problem.folds.splits))
+        *by_fold, predictor = self.fitter.fit(candidate, [*numbers, None], started + seconds)
         logits = out_of_fold(
-            self.problem, [self.fitter.validation_logits(predictors[n], n) for n in range(count)]
+            self.problem, [self.fitter.validation_logits(by_fold[n], n) for n in numbers]
         )
-        predictor = predictors[-1] if self.refit else weighted_sum(predictors, [1 / count] * count)
         objective, figures = judge(self.problem, logits)
         figures |= self.fitter.tilt(candidate) | {"seconds": time.monotonic() - started}
         return Outcome(predictor, logits, objective, figures)
