@@ -23,6 +23,7 @@ from simulation import simulate
 import costopt
 
 COSTS = costopt.Costs(fn=10, fp=1)
+TRIALS = 8
 SEARCH = partial(costopt.search, verbose=False)
 
 
@@ -129,16 +130,23 @@ def time_features(folder, rows):
     X.assign(y=y).to_csv(data, index=False)
     options = ("--target", "y", "--cost-fn", 10, "--cost-fp", 1)
     cli = partial(command, "-m", "costopt")
-    resume = cli("search", data, *options, "--n-trials", 7, "--out", run)
+    resume = cli("search", data, *options, "--n-trials", TRIALS, "--out", run)
     resume()
     result, estimator = (
-        SEARCH(X, y, COSTS, n_trials=7),
-        costopt.CostOptClassifier(COSTS, n_trials=7),
+        SEARCH(X, y, COSTS, n_trials=TRIALS),
+        costopt.CostOptClassifier(COSTS, n_trials=TRIALS),
     )
     model, estimator = result.best, estimator.fit(X, y)
     pairs = {"resamplers": ["none", "smote"], "classifiers": ["logistic", "lightgbm"]}
     grid = {"sizes": [500, 1000, 2000], "event_rates": [0.05], "resamplers": ["smote"]}
+    resumed = partial(SEARCH, X, y, COSTS, n_trials=TRIALS, run_dir=folder / "python")
+    resumed()
+    names = ("--resamplers", "none,smote", "--classifiers", "logistic,lightgbm")
+    points = ("--sizes", "500,1000,2000", "--event-rates", 0.05, "--resamplers", "smote")
     calls = {
+        "search": lambda: SEARCH(X, y, COSTS, n_trials=TRIALS).best.performance,
+        "estimator fit": lambda: estimator.fit(X, y),
+        "search, resumed": resumed,
         "select by limit": lambda: result.select(min_sensitivity=0.9).performance,
         "select by costs": lambda: result.select(cost_matrix=[[0, 1], [3, 0]]).performance,
         "Model.select": lambda: model.select(cost_matrix=[[0, 1], [3, 0]]).performance,
@@ -157,7 +165,10 @@ def time_features(folder, rows):
         "costopt select": cli("select", run, "--min-sensitivity", 0.9),
         "costopt report": cli("report", run),
         "costopt status": cli("status", run),
+        "costopt search": cli("search", data, *options, "--n-trials", TRIALS, "--out", f"{run}2"),
         "costopt search, resumed": resume,
+        "costopt compare": cli("compare", data, "--target", "y", *names),
+        "costopt stability": cli("stability", data, "--target", "y", *points),
     }
     return {name: seconds(call) for name, call in calls.items()}
 

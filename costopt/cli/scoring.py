@@ -1,6 +1,7 @@
 """The commands that apply a saved model. They import nothing of the search."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import nullcontext
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from costopt.cli import inputs
 from costopt.cli.inputs import Given, emit, protect
 from costopt.errors import InputError, listing
-from costopt.models.model import Model, load
+from costopt.models.model import Model, decide_in_chunks, load
 from costopt.reports.words import table_text
 from costopt.tables.files import read_chunks
 from costopt.tables.output import atomic, csv_bytes, printable, write_csv
@@ -21,19 +22,15 @@ def predict(given: Given) -> None:
     protect([given.out], path, given.data, given.cost_matrix)
     model = load(path, given.trusted or ())
     cost_matrix = inputs.costs(given, model.classes_)
-    identifiers, probabilities, weighed = [], [], []
-    # Only the answers are kept from each chunk, since capacity ranks the whole file.
-    for chunk in read_chunks(given.data, model.columns, inputs.spelling(given), given.sheet):
-        table = Table(chunk)
-        identifiers.append(
-            chunk.iloc[:, [table.position(name, "--id") for name in given.identifier or ()]]
-        )
-        chances, choices = model.weigh(chunk, cost_matrix)
-        probabilities.append(chances)
-        weighed.append(choices)
-    answers = _answers(
-        model, model.decisions(weighed, given.capacity), np.concatenate(probabilities)
-    )
+    identifiers = []
+
+    def chunks() -> Iterator[pd.DataFrame]:
+        for chunk in read_chunks(given.data, model.columns, inputs.spelling(given), given.sheet):
+            positions = [Table(chunk).position(name, "--id") for name in given.identifier or ()]
+            identifiers.append(chunk.iloc[:, positions])
+            yield chunk
+
+    answers = _answers(model, *decide_in_chunks(model, chunks(), cost_matrix, given.capacity))
     carried = pd.concat(identifiers, ignore_index=True)
     if len(clashes := carried.columns.intersection(answers.columns)):
         raise InputError(f"--id {listing(clashes)} clashes with a column of the output. Rename it.")

@@ -93,7 +93,10 @@ class Fitter:
         ]
 
     def validation_logits(self, predictor: Predictor, number: int) -> np.ndarray:
-        logits = logits_in_chunks(predictor, self.data.X[self.data.folds.splits[number][1]])
+        return self.logits(predictor, self.data.folds.splits[number][1])
+
+    def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+        logits = logits_in_chunks(predictor, self.data.X[rows])
         if not np.isfinite(logits).all():
             raise Unworkable("its scores are not finite")
         return logits

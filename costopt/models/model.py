@@ -1,7 +1,7 @@
 """A deployable model: a scorer, costs, and one operating point."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from numbers import Integral
 from typing import IO, Any
@@ -117,23 +117,7 @@ class Model:
         With `capacity`, at most that many rows are flagged: those that are expected to save the
         most, and on a tie the earlier.
         """
-        return self.decisions([self.weigh(X, cost_matrix)[1]], capacity)
-
-    def weigh(self, X: Any, cost_matrix: Any = None) -> tuple[np.ndarray, tuple[Choices, float]]:
-        """Score one chunk of a batch: return probabilities, and what `decisions` needs."""
-        table = self._scorer.schema.table(X)
-        costs, cut = self._rule(table, cost_matrix)
-        probabilities = probabilities_of(self._scorer.logits(table, self.prevalence))
-        classes = self._scorer.classes
-        choices = Choices.weigh(probabilities, costs, classes.first_event)
-        return probabilities[:, classes.sorted_codes], (choices, cut)
-
-    def decisions(self, chunks: list[tuple[Choices, float]], capacity: int | None) -> np.ndarray:
-        """Decide weighed chunks as one batch."""
-        if capacity is not None and (not isinstance(capacity, Integral) or capacity < 0):
-            raise InputError(f"capacity is {capacity!r}. Give a whole number of rows, 0 or more.")
-        choices = Choices.joined([choices for choices, _ in chunks])
-        return self._scorer.classes.decode(choices.decide(chunks[0][1], capacity))
+        return decide_in_chunks(self, [X], cost_matrix, capacity)[0]
 
     def select(self, *, cost_matrix: Any = None, prevalence: float | None = None) -> "Model":
         """Return the recommended point under new costs or a new event rate, with no training.
@@ -253,6 +237,22 @@ class Model:
         else:
             cut = self.select(cost_matrix=cost_matrix)._cut if costs.uncertain else 0.0
         return costs.resolve(table.numbers), cut
+
+
+def decide_in_chunks(
+    model: Model, chunks: Iterable[Any], cost_matrix: Any, capacity: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return decisions and probabilities for one batch, holding one chunk's features at a time."""
+    if capacity is not None and (not isinstance(capacity, Integral) or capacity < 0):
+        raise InputError(f"capacity is {capacity!r}. Give a whole number of rows, 0 or more.")
+    scorer, classes = model._scorer, model._scorer.classes
+    probabilities, choices = [], []
+    for table in map(scorer.schema.table, chunks):
+        costs, cut = model._rule(table, cost_matrix)
+        probabilities.append(probabilities_of(scorer.logits(table, model.prevalence)))
+        choices.append(Choices.weigh(probabilities[-1], costs, classes.first_event))
+    decisions = classes.decode(Choices.joined(choices).decide(cut, capacity))
+    return decisions, np.concatenate(probabilities)[:, classes.sorted_codes]
 
 
 def load(path: str | os.PathLike[str], trusted: Trusted = ()) -> Model:

@@ -14,7 +14,6 @@ import sklearn.linear_model  # noqa: F401
 from costopt.models.archive import library_versions
 from costopt.models.facts import plain
 from costopt.reports.words import data_check
-from costopt.study.assembly import probe_rows
 from costopt.study.budget import Budget
 from costopt.study.dispatch import open_workers
 from costopt.study.loop import Loop
@@ -22,7 +21,7 @@ from costopt.study.outputs import Outputs
 from costopt.study.problem import Problem, prepare
 from costopt.study.progress import Progress
 from costopt.study.proposals import Proposer
-from costopt.study.result import Live, SearchResult
+from costopt.study.result import SearchResult
 from costopt.study.run_folder import STUDY_NAME, RunFolder, quiet_optuna
 from costopt.study.space import Space, as_space
 from costopt.study.summary import describe_data
@@ -139,7 +138,6 @@ def run_search(
             study, pool = optuna.create_study(study_name=STUDY_NAME), []
         progress.say(data_check(plain(describe_data(problem))))
         loop = Loop(Proposer(space, problem, study, seed), pool, budget, folder, progress)
-        live = Live(table, matrix[problem.folds.scored[probe_rows(problem)[0]]])
         outputs = folder and Outputs(folder)
 
         def state(ended_by: str | None) -> dict[str, Any]:
@@ -149,7 +147,7 @@ def run_search(
 
         def result(ended_by: str | None = None) -> SearchResult:
             trials = study.get_trials(deepcopy=False)
-            return SearchResult(problem, loop.pool, trials, settings | state(ended_by), live)
+            return SearchResult(problem, loop.pool, trials, settings | state(ended_by), table)
 
         def checkpoint() -> None:
             if outputs:

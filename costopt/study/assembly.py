@@ -5,24 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from costopt.decisions.scored import Scored, thin
+from costopt.decisions.scored import Scored
 from costopt.decisions.sweep import Sweep, costs_at
-from costopt.learners.composite import logits_in_chunks, weighted_sum
+from costopt.learners.composite import weighted_sum
 from costopt.metrics.logistic import summed_log_loss
 from costopt.models.blending import ROWS_PER_CLASS, CrossFit, credit, fit_blend
 from costopt.models.scorer import Scorer
 from costopt.study.pool import Kept
 from costopt.study.problem import Problem
-
-_PROBE_ROWS_PER_CLASS = 5000
-
-
-def probe_rows(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Return a fixed sample of the reported rows, as positions among the scored, with weights."""
-    reported = problem.folds.reported
-    rows = problem.folds.scored[reported]
-    sample, weights = thin(problem.y[rows], problem.weights[rows], _PROBE_ROWS_PER_CLASS)
-    return reported[sample], weights
 
 
 def assembly_seconds(rows: int, pool: list[Kept]) -> float:
@@ -117,21 +107,14 @@ class Assembly:
         scored = self.problem.scored(logits, prevalence, folds.reported)
         return Sweep(scored, costs_at(costs, folds.scored[folds.reported]))
 
-    def probe(self, features: np.ndarray) -> None:
-        """Score the probe rows with the members that have not done so yet."""
-        for kept in self.members:
-            if kept.probe is None:
-                kept.probe = logits_in_chunks(kept.predictor, features).astype(np.float32)
-
     def own_sweep(self, costs: np.ndarray, prevalence: float | None) -> Sweep:
         """Return the sweep over the shipped model's own scores on the probe rows.
 
         These are optimistic, so they can only veto a cut. They matter where many rows share one
         score: the folds' models scatter such rows around a cut that the shipped model cannot split.
         """
-        problem, (positions, weights) = self.problem, probe_rows(self.problem)
-        scores = [k.logits[positions] if k.probe is None else k.probe for k in self.members]
-        rows = problem.folds.scored[positions]
+        problem, (rows, weights) = self.problem, self.problem.probe_rows
+        scores = [kept.probe for kept in self.members]
         scored = Scored(
             np.tensordot(self._blend.slopes[self._order], scores, 1) + self._blend.intercept,
             problem.y[rows],

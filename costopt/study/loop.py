@@ -133,7 +133,15 @@ class Loop:
             self.proposer.observe(running.candidate, figures["seconds"], reply.objective)
         recipe = recipe_of(running.candidate, figures["training_cost_ratio"])
         opening = trial.user_attrs.get("opening", math.inf) < self.proposer.opening.always_kept
-        kept = Kept(trial.number, reply.objective, opening, recipe, reply.predictor, reply.logits)
+        kept = Kept(
+            trial.number,
+            reply.objective,
+            opening,
+            recipe,
+            reply.predictor,
+            reply.logits,
+            reply.probe,
+        )
         self.pool = survivors([*self.pool, kept])
         # The journal may call a trial finished only once its predictor is on disk.
         if self.folder and any(survivor is kept for survivor in self.pool):

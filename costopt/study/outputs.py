@@ -36,9 +36,6 @@ class Outputs:
 
     def finish(self, result: SearchResult) -> None:
         self._write(result)
-        # Selecting by limits needs these scores, and the folder has no features to make them.
-        for kept in result._probe():
-            self.folder.keep(kept)
         result.report(self.folder.path / "report.html")
 
     def _write(self, result: SearchResult) -> None:

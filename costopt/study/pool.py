@@ -17,7 +17,7 @@ _PER_CLASSIFIER = 4
 class Kept:
     """An `opening` trial is kept whatever its score, so no luck lies in its being here.
 
-    `probe` holds the predictor's own scores on some training rows, once they are computed.
+    `logits` are out-of-fold scores, and `probe` the predictor's own on `Problem.probe_rows`.
     """
 
     number: int
@@ -26,7 +26,7 @@ class Kept:
     recipe: dict[str, Any]
     predictor: Predictor
     logits: np.ndarray
-    probe: np.ndarray | None = None
+    probe: np.ndarray
 
 
 def survivors(pool: list[Kept]) -> list[Kept]:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from costopt.decisions.costs import Costs, CostTable, check_trade_off, is_matrix, read_costs
 from costopt.decisions.labels import Classes, read_labels
-from costopt.decisions.scored import Scored, check_prevalence, class_shares, shares_at
+from costopt.decisions.scored import Scored, check_prevalence, class_shares, shares_at, thin
 from costopt.errors import InputError
 from costopt.learners.fitting import Dataset
 from costopt.models.scorer import synthetic_rows
@@ -21,6 +21,8 @@ from costopt.tables import checks
 from costopt.tables.folds import Folds, make_folds, read_timeline
 from costopt.tables.rows import Table
 from costopt.tables.schema import Schema, learn_schema
+
+_PROBE_ROWS_PER_CLASS = 5000
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Problem:
     def imbalance_ratio(self) -> float:
         events = self.weights @ (self.y >= self.classes.first_event)
         return float((self.weights.sum() - events) / events)
+
+    @cached_property
+    def probe_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """A fixed sample of the reported rows, with weights, for a shipped model to score."""
+        rows = self.folds.scored[self.folds.reported]
+        sample, weights = thin(self.y[rows], self.weights[rows], _PROBE_ROWS_PER_CLASS)
+        return rows[sample], weights
 
     def scored(self, logits: np.ndarray, prevalence: float | None, positions: np.ndarray) -> Scored:
         """Attach labels to calibrated out-of-fold scores, at the given positions among them."""

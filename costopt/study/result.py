@@ -2,7 +2,6 @@
 
 import copy
 import os
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -32,14 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass
-class Live:
-    """What only the process that ran the search has: the user's table and the probe rows."""
-
-    table: Table
-    probe_features: np.ndarray
-
-
 class SearchResult:
     """The front, the trials and the models of one search."""
 
@@ -49,10 +40,11 @@ class SearchResult:
         pool: list[Kept],
         trials: list[optuna.trial.FrozenTrial],
         run: dict[str, Any],
-        live: Live | None = None,
+        table: Table | None = None,
     ) -> None:
         self._problem, self._pool, self._trials, self._run = problem, pool, trials, run
-        self._live = live
+        # Only the process that ran the search has the user's table, for costs in other columns.
+        self._features = table
         self._assembly = self._assemble(pool, single=not run["blend"])
 
     def _assemble(self, pool: list[Kept], single: bool) -> Assembly:
@@ -68,7 +60,6 @@ class SearchResult:
     def _front(self) -> pd.DataFrame:
         problem, shipped = self._problem, None
         if problem.discrete:
-            self._probe()
             shipped = self._assembly.own_sweep(problem.cost_values, problem.prevalence)
         front = build_front(self._sweep, problem.costs, shipped)
         front.insert(front.columns.get_loc("recommended"), "model", self._assembly.name)
@@ -140,20 +131,12 @@ class SearchResult:
         if limits:
             bounded = []
             if confidence is not None:
-                self._probe(assembly)
                 bounded = [
                     assembly.matched_sweep(values, prevalence),
                     assembly.own_sweep(values, prevalence),
                 ]
             cut = cut_within(sweep, bounded, limits, confidence, cut)
         return Model.at(assembly.scorer, costs, sweep, cut, prevalence)
-
-    def _probe(self, assembly: Assembly | None = None) -> list[Kept]:
-        """Return the members, with probe scores if features are at hand to make them."""
-        assembly = assembly or self._assembly
-        if self._live:
-            assembly.probe(self._live.probe_features)
-        return assembly.members
 
     def _kept(self, number: int) -> Kept:
         pool = {kept.number: kept for kept in self._pool}
@@ -169,14 +152,15 @@ class SearchResult:
         return float(-np.log(self._front["cost_multiplier"][point]))
 
     def _table(self) -> Table:
-        if self._live:
-            return self._live.table
+        if self._features is not None:
+            return self._features
         table = Table(pd.DataFrame(self._problem.cost_columns, range(len(self._problem.y))))
         table.has_index = False
         return table
 
     def _can_read(self, costs: CostTable) -> bool:
-        return bool(self._live) or set(costs.columns) <= self._problem.cost_columns.keys()
+        stored = set(costs.columns) <= self._problem.cost_columns.keys()
+        return stored or self._features is not None
 
     def summary(self) -> dict[str, Any]:
         """Return the printed summary's facts as plain data, as in a run's summary.json."""
@@ -213,5 +197,4 @@ class SearchResult:
         return summary_text(self._facts)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._probe()
-        return vars(self) | {"_live": None}
+        return vars(self) | {"_features": None}

@@ -20,10 +20,11 @@ from costopt.study.problem import Problem
 
 @dataclass(frozen=True)
 class Outcome:
-    """`logits` are uncalibrated, for the scored rows. `figures` go on the Optuna trial."""
+    """Scores are uncalibrated, and as in `Kept`. `figures` go on the Optuna trial."""
 
     predictor: Predictor
     logits: np.ndarray
+    probe: np.ndarray
     objective: float
     figures: dict[str, Any]
 
@@ -49,9 +50,10 @@ class TrialJob:
         logits = out_of_fold(
             self.problem, [self.fitter.validation_logits(by_fold[n], n) for n in numbers]
         )
+        probe = self.fitter.logits(predictor, self.problem.probe_rows[0]).astype(np.float32)
         objective, figures = judge(self.problem, logits)
         figures |= self.fitter.tilt(candidate) | {"seconds": time.monotonic() - started}
-        return Outcome(predictor, logits, objective, figures)
+        return Outcome(predictor, logits, probe, objective, figures)
 
 
 def out_of_fold(problem: Problem, by_fold: list[np.ndarray]) -> np.ndarray:
