@@ -53,7 +53,10 @@ class Fold:
 
 @dataclass(frozen=True)
 class Settings:
-    """`gamma` is None unless the loss is focal. `deadline` is on the monotonic clock."""
+    """`gamma` is None unless the loss is focal. `deadline` is on the monotonic clock.
+
+    `advisers` has an entry for each fit: the folds whose validation rows may tell it when to stop.
+    """
 
     parameters: Mapping[str, Any]
     seed: int
