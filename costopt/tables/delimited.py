@@ -8,8 +8,9 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -93,12 +94,14 @@ def read_delimited(
     if not header.first_rows:
         return
     layout = _Layout(path, encoding, separator, header, lines, b'"' in content)
-    if at_once:
-        with suppress(pa.ArrowInvalid):
-            yield _read_whole(content, layout)
-            return
     del content
-    with open_bytes() as file:
+    # Arrow's own stream: if its threads outlive a Python file at exit, the process aborts.
+    stream = partial(pa.input_stream, path, "gzip" if compressed else None)
+    if at_once:
+        with suppress(pa.ArrowInvalid), stream() as file:
+            yield _read_whole(file, layout)
+            return
+    with stream() as file:
         yield from _read_text(file, layout)
 
 
@@ -119,7 +122,7 @@ def _locate(path: Path, head: list[str], wanted: Collection[str]) -> tuple[str, 
     return max(found, key=lambda entry: (entry[1].matches, len(entry[1].names)))
 
 
-def _read_whole(content: bytes, layout: _Layout) -> pd.DataFrame:
+def _read_whole(file: pa.NativeFile, layout: _Layout) -> pd.DataFrame:
     """Read a clean file on all cores, parsing columns of plain decimals on the way.
 
     Anything irregular raises ArrowInvalid, and is left for `_read_text` to handle or explain.
@@ -130,13 +133,13 @@ def _read_whole(content: bytes, layout: _Layout) -> pd.DataFrame:
         for name, cells in zip(header.names, zip(*header.first_rows, strict=True), strict=True)
         if all(map(_PLAIN.fullmatch, cells)) and any(map(_EVIDENT.search, cells))
     ]
-    table = pyarrow.csv.read_csv(pa.py_buffer(content), *layout.options(decimals, None))
+    table = pyarrow.csv.read_csv(file, *layout.options(decimals, None))
     frame = layout.frame(table, layout.lines + 1)
     frame.attrs["floats_had_points"] = True
     return frame
 
 
-def _read_text(file: IO[bytes], layout: _Layout) -> Iterator[pd.DataFrame]:
+def _read_text(file: pa.NativeFile, layout: _Layout) -> Iterator[pd.DataFrame]:
     ragged: list[Any] = []
 
     def on_ragged(row: Any) -> str:
