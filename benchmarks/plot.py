@@ -15,11 +15,13 @@ from run import CACHE
 TITLES = {"small": "22 sets, up to 3,000 rows", "large": "4 sets, 30,000 rows"}
 
 
+def files(folder, suite):
+    splits = range(suite["splits"])
+    return [folder / f"{name}-{split}.json" for name in suite["datasets"] for split in splits]
+
+
 def means(folder, suite):
-    names = [
-        f"{name}-{split}.json" for name in suite["datasets"] for split in range(suite["splits"])
-    ]
-    records = pd.json_normalize([json.loads((folder / name).read_text()) for name in names])
+    records = pd.json_normalize([json.loads(path.read_text()) for path in files(folder, suite)])
     return records["fit_seconds"].mean(), records.filter(like="costs.").mean().min()
 
 
@@ -31,7 +33,9 @@ def main():
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     for axes, (name, title) in zip(figure.subplots(1, 2), TITLES.items(), strict=True):
         results, suite = args.cache / "results" / f"{name}-1", SUITES[name]
-        ours = sorted(means(folder, suite) for folder in results.glob("costopt *"))
+        # A budget that ran on some splits only is not comparable with the rest.
+        whole = [f for f in results.glob("costopt *") if all(map(Path.exists, files(f, suite)))]
+        ours = sorted(means(folder, suite) for folder in whole)
         axes.plot(*zip(*ours, strict=True), "o-", label="costopt")
         for peer, marker in zip(suite["peers"], "s^D", strict=False):
             axes.plot(*means(next(results.glob(f"{peer}*")), suite), marker, label=peer)
