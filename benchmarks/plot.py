@@ -41,7 +41,7 @@ def main():
             axes.plot(*means(next(results.glob(f"{peer}*")), suite), marker, label=peer)
         axes.set(xscale="log", title=title, xlabel="Seconds on one core", ylabel="Relative cost")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.legend(frameon=False)
+        axes.legend(loc="upper center")
     figure.savefig(args.out, dpi=100)
 
 
