@@ -26,7 +26,8 @@ def predict(given: Given) -> None:
 
     def chunks() -> Iterator[pd.DataFrame]:
         for chunk in read_chunks(given.data, model.columns, inputs.spelling(given), given.sheet):
-            positions = [Table(chunk).position(name, "--id") for name in given.identifier or ()]
+            table = Table(chunk)
+            positions = [table.position(name, "--id") for name in given.identifier or ()]
             identifiers.append(chunk.iloc[:, positions])
             yield chunk
 
