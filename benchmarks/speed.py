@@ -93,9 +93,9 @@ def scale(scratch):
 
 
 def reading(scratch):
-    from costopt.tables.files import read_table
-    from costopt.tables.rows import Table
-    from costopt.tables.schema import learn_schema
+    from costopt.columns.schema import learn_columns
+    from costopt.columns.table import Table
+    from costopt.files.reading import read_table
 
     for rows in (10**5, 10**6):
         frame = pd.DataFrame(padded(rows, 50, 0.1)[0].round(4)).add_prefix("x")
@@ -109,7 +109,7 @@ def reading(scratch):
         peer = seconds(partial(pd.read_csv, path), 2)
         with watching_memory() as samples:
             ours = seconds(
-                lambda p=path: learn_schema(Table(read_table(p, ["x0"])), (), (), True), 2
+                lambda p=path: learn_columns(Table(read_table(p, ["x0"])), (), (), True), 2
             )
         print(
             f"{rows:,} rows: read and typed in {ours:.2f} s, {ours / peer:.2f} times "
@@ -122,6 +122,12 @@ def startup(scratch):
     for arguments in (("-c", "import costopt"), ("-m", "costopt", "--help")):
         ours = seconds(command(*arguments), 5)
         print(f"{' '.join(arguments[1:])}: {ours:.3f} s, {ours / peer:.2f} times importing pandas")
+    X, y, _ = simulate("rules", 3000)
+    SEARCH(X, y, n_trials=20).best.save(path := scratch / "model.costopt")
+    peer = seconds(command("-c", "import pandas, lightgbm"), 7)
+    script = f"import costopt; costopt.load({str(path)!r}).predict({X[:1].to_numpy().tolist()})"
+    ours = seconds(command("-c", script), 7)
+    print(f"load and predict: {ours:.2f} s, {ours / peer:.2f} times importing pandas and LightGBM")
 
 
 def time_features(folder, rows):

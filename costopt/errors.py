@@ -1,8 +1,8 @@
 """Errors that a user can mend, and the phrases that they share."""
 
 import difflib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class CostoptError(Exception):
@@ -17,7 +17,27 @@ class RunError(CostoptError):
     """A search cannot go on: its folder, its workers or all of its trials failed."""
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
+class Unworkable(Exception):
+    """A task cannot work on this data. The search records why and goes on."""
+
+
+@contextmanager
+def library_refusals() -> Iterator[None]:
+    """Wrap a library's own training. What is raised anywhere else is a fault, not a refusal."""
+    try:
+        yield
+    except Exception as error:
+        # LightGBM's own error is a plain Exception, and this module imports no learner.
+        if isinstance(error, ValueError | RuntimeError) or type(error).__name__ == "LightGBMError":
+            raise Unworkable(one_line(error)) from error
+        raise
+
+
+def one_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
     """Return the first few values, quoted so that a user's text stays inert.
 
     >>> listing("abc", most=2)
@@ -30,7 +50,7 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def suggestion(name: Any, valid: Iterable[Any]) -> str:
+def suggestion(name: object, valid: Iterable[object]) -> str:
     """Return a sentence with the nearest valid name, or with the choices if none is near."""
     names = {str(choice).casefold(): choice for choice in valid}
     nearest = difflib.get_close_matches(str(name).casefold(), names, n=1)

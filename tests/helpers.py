@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import costopt
 from costopt.decisions.scored import Scored
+from costopt.validation import problem
 
 COSTS = costopt.Costs(fn=8, fp=1)
 LINEAR = costopt.Space("fast", classifiers=["logistic"], resamplers=["none"], losses=["plain"])
@@ -52,6 +53,22 @@ def graded(rows, seed=0):
 def quick_search(X, y, cost_matrix=COSTS, **options):
     defaults = {"n_trials": 2, "n_jobs": 1, "verbose": False, "space": "fast"}
     return costopt.search(X, y, cost_matrix, **defaults | options)
+
+
+def sample_search(run_dir, n_trials):
+    """The search behind the samples of each format version: every classifier, at its smallest."""
+    ensembles = ("random_forest", "extra_trees", "balanced_random_forest", "rus_boost")
+    small = {name: {"n_estimators": 2} for name in (*ensembles, "balanced_bagging")}
+    small |= {"mlp": {"width": 4}, "dnn": {"width": 4}, "easy_ensemble": {"n_estimators": 1}}
+    small |= {"lightgbm": {"n_estimators": 5}, "xgboost": {"n_estimators": 5}}
+    portfolio = [{"classifier": "lightgbm", "screen": 3, "parameters": {"boost_from": "spline"}}]
+    only = {"resamplers": ["none"], "losses": ["plain"], "training": {"screen": [0, 3]}}
+    space = costopt.Space("full", **only, classifier=small, portfolio=portfolio)
+    return quick_search(*patients(200), space=space, n_trials=n_trials, cv=2, run_dir=run_dir)
+
+
+def prepare(X, y, cost_matrix=COSTS, **options):
+    return problem.prepare(X, y, cost_matrix, problem.DataOptions(**options))
 
 
 def calibrated_scores(rows, seed, classes=2, weighted=False, ties=False):

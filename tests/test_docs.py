@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import graded, patients
 
-from costopt.study import budget
+from costopt.tuning import budget
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

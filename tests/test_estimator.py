@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import costopt
 from costopt import CostOptClassifier
-from costopt.study.estimator import EXPECTED_FAILED_CHECKS
+from costopt.estimator import EXPECTED_FAILED_CHECKS
 
 QUICK = {"space": LINEAR, "n_trials": 1, "n_jobs": 1}
 

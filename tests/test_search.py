@@ -14,6 +14,7 @@ from helpers import COSTS, LINEAR, Troubled, patients, quick_search
 from sklearn.metrics import roc_auc_score
 
 import costopt
+from costopt.learners import fitting
 
 
 def test_the_study_searches_every_part_of_the_pipeline(data):
@@ -216,7 +217,7 @@ def test_without_a_budget_the_search_ends_when_gains_cease(data):
 def test_a_script_needs_no_main_guard(tmp_path, method):
     script = tmp_path / "script.py"
     script.write_text(
-        "import numpy as np, lightgbm, costopt, costopt.study.workers as workers\n"
+        "import numpy as np, lightgbm, costopt, costopt.workers.local as workers\n"
         f"workers.START_METHOD = {method!r}\n"
         "X = np.random.default_rng(0).normal(size=(5000, 3))\n"
         "lightgbm.LGBMClassifier(n_jobs=4, verbose=-1).fit(X, X[:, 0] > 1)\n"
@@ -246,3 +247,19 @@ def test_a_search_whose_trials_all_fail_stops_early_and_says_why(data):
     space = costopt.Space("fast", classifiers=[]).with_classifier("troubled", Troubled("error"))
     with pytest.raises(costopt.CostoptError, match=r"Every trial failed.*never works \(10 trials"):
         quick_search(*data, space=space, n_trials=1000)
+
+
+def test_a_fault_in_costopt_keeps_its_traceback_and_is_not_blamed_on_the_candidate(
+    data, monkeypatch
+):
+    def faulty(ratio, before, after, first_event):
+        raise ValueError("a slip")
+
+    monkeypatch.setattr(fitting, "class_weights", faulty)
+    space = costopt.Space("fast", classifiers=["logistic"], resamplers=["none"])
+    result = quick_search(*data, space=space)
+    trial = result.trials.iloc[1]
+    assert trial["state"] == "FAIL" and "in faulty" in trial["traceback"]
+    assert "a fault in costopt" in str(result)
+    with pytest.raises(costopt.CostoptError, match=r"(?s)Traceback.*in faulty"):
+        quick_search(*data, space=costopt.Space("fast", losses=["weighted"]))

@@ -5,33 +5,31 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from costopt.decisions.costs import Between, Costs
+from costopt.cli.commands import Costing, Labelled, Printing, Reading, Training
+from costopt.columns.cells import RawTable, Spelling, is_text
+from costopt.columns.table import Table
+from costopt.decisions.costs import Between, Cost, CostMatrix, Costs
 from costopt.decisions.labels import MISSING_MARKERS, label_key, spelling_of
 from costopt.errors import InputError, listing
-from costopt.models.facts import plain
-from costopt.tables.cells import Spelling, is_text
-from costopt.tables.files import read_table
-from costopt.tables.output import printable
-from costopt.tables.rows import Table
-
-Given = SimpleNamespace
+from costopt.files.output import printable
+from costopt.files.reading import read_table
+from costopt.hints import Label, Parameters
+from costopt.reports.facts import plain
 
 
-def spelling(given: Given) -> Spelling:
-    missing = tuple(getattr(given, "missing", None) or ())
-    return Spelling(given.decimal, getattr(given, "date_order", None), missing)
+def spelling(given: Reading) -> Spelling:
+    return Spelling(given.decimal, given.date_order, tuple(given.missing or ()))
 
 
-def labelled_table(given: Given, path: Path, targets: list[str]) -> tuple[pd.DataFrame, pd.Series]:
+def labelled_table(given: Labelled, path: Path, targets: list[str]) -> tuple[RawTable, pd.Series]:
     """Return a file's features and labels. The target is the first of `targets` that it has."""
-    table = Table(read_table(path, targets, spelling(given), given.sheet))
+    table = Table(raw := read_table(path, targets, spelling(given), given.sheet))
     target = next((name for name in targets if table.find(name) is not None), targets[0])
     frame = table.frame
     labels = frame.pop(frame.columns[table.position(target, "--target")])
@@ -45,7 +43,7 @@ def labelled_table(given: Given, path: Path, targets: list[str]) -> tuple[pd.Dat
         skipped = labels.astype("str").fillna("").map(label_key).isin(unwanted)
         print(f"Left out {skipped.sum():,} rows by their label.", file=sys.stderr)
         frame, labels = frame[~skipped], labels[~skipped]
-    return frame, _typed_labels(labels, given.missing or ())
+    return replace(raw, frame=frame), _typed_labels(labels, given.missing or ())
 
 
 def _typed_labels(labels: pd.Series, missing: Iterable[str]) -> pd.Series:
@@ -61,19 +59,21 @@ def _typed_labels(labels: pd.Series, missing: Iterable[str]) -> pd.Series:
     return pd.Series(np.array([*words, ""], dtype=object)[codes], labels.index)
 
 
-def costs(given: Given, labels: Iterable[Any]) -> Any:
+def costs(given: Costing, labels: Iterable[Label]) -> CostMatrix:
     cells = {name: getattr(given, f"cost_{name}") for name in ("fn", "fp", "tp", "tn")}
     named = {name: _cost(text) for name, text in cells.items() if text is not None}
     if given.cost_matrix and named:
         raise InputError("Give either --cost-matrix or --cost-fn and --cost-fp, not both.")
     if given.cost_matrix:
-        return _cost_file(given, [spelling_of(label) for label in labels])
+        return _cost_file(
+            given.cost_matrix, Spelling(given.decimal), [spelling_of(label) for label in labels]
+        )
     if named and not {"fn", "fp"} <= named.keys():
         raise InputError("--cost-fn and --cost-fp come together. Give both.")
     return Costs(**named) if named else None
 
 
-def _cost(text: str) -> Any:
+def _cost(text: str) -> Cost:
     with suppress(ValueError):
         return float(text)
     try:
@@ -83,19 +83,17 @@ def _cost(text: str) -> Any:
     return Between(low, high)
 
 
-def _cost_file(given: Given, labels: list[str]) -> pd.DataFrame:
+def _cost_file(path: Path, spelling: Spelling, labels: list[str]) -> pd.DataFrame:
     layout = (
         f"It needs a header that names the predicted classes ({listing(labels)}) after one cell "
         "of its own, and a row for each actual class that starts with its label."
     )
     try:
-        table = Table(read_table(given.cost_matrix, labels, spelling(given)))
+        table = Table(read_table(path, labels, spelling))
     except InputError as error:
         raise InputError(f"The cost matrix cannot be read: {error} {layout}") from None
     if table.frame.shape[1] != len(table) + 1:
-        raise InputError(
-            f"The cost matrix in {given.cost_matrix} is not square, or lacks labels. {layout}"
-        )
+        raise InputError(f"The cost matrix in {path} is not square, or lacks labels. {layout}")
     # Parquet stores a pandas index after the columns.
     first = (
         0
@@ -107,13 +105,14 @@ def _cost_file(given: Given, labels: list[str]) -> pd.DataFrame:
     return pd.DataFrame(values, table.columns[first].to_numpy())
 
 
-def data_arguments(given: Given) -> dict[str, Any]:
-    """Return the arguments about rows and columns that this command shares with `search`."""
+def data_arguments(given: Training) -> Parameters:
+    """Return the options that this command shares with `search` and `compare`, by their names."""
     names = ("cv", "groups", "timestamps", "gap", "sample_weight", "prevalence", "drop", "keep")
     arguments = {name: value for name in names if (value := getattr(given, name, None)) is not None}
     with suppress(KeyError, ValueError):
         arguments["gap"] = float(arguments["gap"])
-    return arguments | {"random_state": given.seed}
+    shared = ("positive", "random_state", "n_jobs", "ray", "verbose")
+    return arguments | {name: getattr(given, name) for name in shared}
 
 
 def model_path(source: Path) -> Path:
@@ -135,5 +134,5 @@ def protect(outputs: Iterable[Path | None], *inputs: Path | None) -> None:
                 )
 
 
-def emit(given: Given, facts: Any, text: str) -> None:
+def emit(given: Printing, facts: object, text: str) -> None:
     print(json.dumps(plain(facts), indent=2) if given.json else printable(text))

@@ -8,27 +8,29 @@ import numpy as np
 import pandas as pd
 
 from costopt.cli import inputs
-from costopt.cli.inputs import Given, emit, protect
+from costopt.cli.commands import Evaluate, Predict
+from costopt.cli.inputs import emit, protect
+from costopt.columns.cells import RawTable
+from costopt.columns.table import Table
 from costopt.errors import InputError, listing
+from costopt.files.output import atomic, csv_bytes, printable, write_csv
+from costopt.files.reading import read_chunks
 from costopt.models.model import Model, decide_in_chunks, load
 from costopt.reports.words import table_text
-from costopt.tables.files import read_chunks
-from costopt.tables.output import atomic, csv_bytes, printable, write_csv
-from costopt.tables.rows import Table
 
 
-def predict(given: Given) -> None:
+def predict(given: Predict) -> None:
     path = inputs.model_path(given.model)
     protect([given.out], path, given.data, given.cost_matrix)
     model = load(path, given.trusted or ())
     cost_matrix = inputs.costs(given, model.classes_)
     identifiers = []
 
-    def chunks() -> Iterator[pd.DataFrame]:
+    def chunks() -> Iterator[RawTable]:
         for chunk in read_chunks(given.data, model.columns, inputs.spelling(given), given.sheet):
             table = Table(chunk)
             positions = [table.position(name, "--id") for name in given.identifier or ()]
-            identifiers.append(chunk.iloc[:, positions])
+            identifiers.append(chunk.frame.iloc[:, positions])
             yield chunk
 
     answers = _answers(model, *decide_in_chunks(model, chunks(), cost_matrix, given.capacity))
@@ -48,7 +50,7 @@ def _answers(model: Model, decisions: np.ndarray, probabilities: np.ndarray) -> 
     return pd.DataFrame(answers)
 
 
-def _write(given: Given, answers: pd.DataFrame) -> None:
+def _write(given: Predict, answers: pd.DataFrame) -> None:
     if given.json and not given.out:
         print(answers.to_json(orient="records", date_format="iso", double_precision=15))
         return
@@ -67,7 +69,7 @@ def _write(given: Given, answers: pd.DataFrame) -> None:
         )
 
 
-def evaluate(given: Given) -> None:
+def evaluate(given: Evaluate) -> None:
     path = inputs.model_path(given.model)
     protect([given.out], path, given.data, given.cost_matrix)
     model = load(path, given.trusted or ())

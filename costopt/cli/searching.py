@@ -1,30 +1,26 @@
 """The search command."""
 
+from costopt.api import run_search
 from costopt.cli import inputs
-from costopt.cli.inputs import Given, emit, protect
+from costopt.cli.commands import Search
+from costopt.cli.inputs import emit, protect
 from costopt.reports.words import summary_text
-from costopt.study.api import run_search
-from costopt.study.budget import Budget
-from costopt.study.problem import prepare
-from costopt.study.run_folder import RunFolder
+from costopt.runs.folder import RunFolder
+from costopt.tuning.budget import Budget
+from costopt.validation.problem import DataOptions, prepare
+from costopt.workers.dispatch import Compute
 
 
-def search(given: Given) -> None:
+def search(given: Search) -> None:
     budget = Budget.read(given.time_budget, given.n_trials, given.trial_timeout)
-    budget.started = given.started
+    budget.started, compute = given.started, Compute(given.n_jobs, given.ray, given.verbose)
     if RunFolder(given.out).exists:
         outputs = [given.out / name for name in ("front.csv", "trials.csv")]
         protect(outputs, given.data, given.cost_matrix)
     X, y = inputs.labelled_table(given, given.data, [given.target])
-    prepared = prepare(
-        X,
-        y,
-        inputs.costs(given, y.unique()),
-        positive=given.positive,
-        **inputs.data_arguments(given),
-    )
-    settings = (given.space, given.blend, given.n_jobs, given.ray, given.out, given.verbose)
-    facts = run_search(*prepared, budget, *settings).summary()
+    options = DataOptions.among(inputs.data_arguments(given))
+    prepared = prepare(X, y, inputs.costs(given, y.unique()), options)
+    facts = run_search(*prepared, budget, given.space, given.blend, compute, given.out).summary()
     files = (
         f"Wrote model.costopt, report.html, front.csv, trials.csv and summary.json to {given.out}"
     )

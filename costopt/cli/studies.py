@@ -1,23 +1,25 @@
 """The commands for the two fixed studies."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from costopt.cli import inputs
-from costopt.cli.inputs import Given, emit, protect
+from costopt.cli.commands import Compare, Stability
+from costopt.cli.inputs import emit, protect
+from costopt.columns.table import Table
 from costopt.decisions.labels import label_key
 from costopt.errors import InputError
-from costopt.study import comparison, sufficiency
-from costopt.tables.output import atomic, write_csv
-from costopt.tables.rows import Table
+from costopt.experiments import comparison, sufficiency
+from costopt.files.output import atomic, write_csv
 
 _COMPARISON_FILES = ("table", "folds", "class_counts", "tests", "by_resampler", "by_classifier")
 _STABILITY_FILES = ("table", "draws", "skipped")
 
 
-def compare(given: Given) -> None:
+def compare(given: Compare) -> None:
     _prepare_folder(given.out, _COMPARISON_FILES, *given.data, given.cost_matrix)
     stems = [path.stem for path in given.data]
     names = stems if len(set(stems)) == len(stems) else list(map(str, given.data))
@@ -35,18 +37,15 @@ def compare(given: Given) -> None:
     positive = _shared_out(
         given.positive, names, lambda name, label: label_key(label) in labels[name]
     )
+    arguments["positive"] = {name: found or None for name, found in positive.items()}
     result = comparison.compare(
         X,
         y,
         {name: inputs.costs(given, y[name].unique()) for name in names},
-        positive={name: found or None for name, found in positive.items()},
         resamplers=_names(given.resamplers),
         classifiers=_names(given.classifiers),
         space=given.space,
         trial_timeout=given.trial_timeout,
-        n_jobs=given.n_jobs,
-        ray=given.ray,
-        verbose=given.verbose,
         **arguments,
     )
     rankings = [ranking.reset_index() for ranking in result.rankings.values()]
@@ -54,11 +53,10 @@ def compare(given: Given) -> None:
     _deliver(given, result, dict(zip(_COMPARISON_FILES, tables, strict=True)), {})
 
 
-def stability(given: Given) -> None:
+def stability(given: Stability) -> None:
     _prepare_folder(given.out, _STABILITY_FILES, given.data)
     result = sufficiency.stability(
         *inputs.labelled_table(given, given.data, [given.target]),
-        positive=given.positive,
         event_rates=_numbers(given.event_rates, float) or sufficiency.EVENT_RATES,
         sizes=_numbers(given.sizes, int) or sufficiency.SIZES,
         rows=given.rows,
@@ -66,9 +64,6 @@ def stability(given: Given) -> None:
         repeats=given.repeats,
         resamplers=_names(given.resamplers) or sufficiency.RESAMPLERS,
         screen=given.screen,
-        n_jobs=given.n_jobs,
-        ray=given.ray,
-        verbose=given.verbose,
         **inputs.data_arguments(given),
     )
     tables = {name: getattr(result, name) for name in _STABILITY_FILES}
@@ -77,7 +72,9 @@ def stability(given: Given) -> None:
     )
 
 
-def _shared_out(values: list[str] | None, names: list[str], has: Any) -> dict[str, list[str]]:
+def _shared_out(
+    values: list[str] | None, names: list[str], has: Callable[[str, str], bool]
+) -> dict[str, list[str]]:
     """Give each dataset the values that it has. One that none has goes to all, to be refused."""
     strangers = [value for value in values or () if not any(has(name, value) for name in names)]
     return {name: [v for v in values or () if has(name, v) or v in strangers] for name in names}
@@ -101,7 +98,10 @@ def _prepare_folder(folder: Path | None, names: tuple[str, ...], *sources: Path 
 
 
 def _deliver(
-    given: Given, result: Any, tables: dict[str, pd.DataFrame], facts: dict[str, Any]
+    given: Compare | Stability,
+    result: comparison.Comparison | sufficiency.Stability,
+    tables: dict[str, pd.DataFrame],
+    facts: dict[str, object],
 ) -> None:
     if given.out:
         for name, table in tables.items():

@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from costopt.decisions.labels import Classes, as_column
 from costopt.errors import InputError, listing
+from costopt.hints import PerRow
 
 CELL_NAMES = (("tn", "fp"), ("fn", "tp"))
 
@@ -28,6 +30,9 @@ class Between:
             raise InputError(f"Between needs two finite numbers, the lower first, not {ends}.")
 
 
+Cost: TypeAlias = Between | PerRow
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Costs:
     """The cost of a miss (fn), a false alarm (fp), a catch (tp) and a correct pass (tn).
@@ -35,15 +40,16 @@ class Costs:
     Each is a number, a `Between`, a column name or one value per row. Benefits are negative.
     """
 
-    fn: Any
-    fp: Any
-    tp: Any = 0
-    tn: Any = 0
+    fn: Cost
+    fp: Cost
+    tp: Cost = 0
+    tn: Cost = 0
 
 
+CostMatrix: TypeAlias = Costs | ArrayLike | None
 # None stands for per-row values that a saved model does not hold.
 Cell: TypeAlias = float | Between | str | np.ndarray | pd.Series | None
-RowReader = Callable[[Any, str], np.ndarray]
+RowReader = Callable[[PerRow, str], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +109,11 @@ class CostTable:
         return [np.reshape(corner, (len(self.cells), -1)) for corner in corners]
 
 
-def is_matrix(cost_matrix: Any) -> bool:
+def is_matrix(cost_matrix: CostMatrix) -> bool:
     return cost_matrix is not None and not isinstance(cost_matrix, Costs)
 
 
-def read_costs(cost_matrix: Any, classes: Classes, shares: np.ndarray) -> CostTable:
+def read_costs(cost_matrix: CostMatrix, classes: Classes, shares: np.ndarray) -> CostTable:
     """Check a user's costs. `shares` are the class frequencies, for when costs are unknown."""
     if cost_matrix is None:
         return _assumed(classes, shares)
@@ -177,7 +183,7 @@ def _from_named(costs: Costs, classes: Classes) -> CostTable:
     return CostTable([[_cell(getattr(costs, name), name) for name in row] for row in CELL_NAMES])
 
 
-def _cell(value: Any, name: str) -> Cell:
+def _cell(value: Cost, name: str) -> Cell:
     if isinstance(value, Between):
         return Between(float(value.low), float(value.high))
     if isinstance(value, str | pd.Series):
@@ -192,7 +198,7 @@ def _cell(value: Any, name: str) -> Cell:
     return float(value)
 
 
-def _from_matrix(given: Any, classes: Classes) -> np.ndarray:
+def _from_matrix(given: ArrayLike, classes: Classes) -> np.ndarray:
     size = len(classes)
     layout = f"a {size} by {size} matrix of numbers (rows actual, columns predicted)"
     try:

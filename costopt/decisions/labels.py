@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from costopt.errors import InputError, listing
+from costopt.hints import Label, Positive
 
 MAX_CLASSES = 50
 MISSING_MARKERS = frozenset(
@@ -24,14 +27,14 @@ _SELF_EVIDENT = [
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
 
 
-def spelling_of(value: Any) -> str:
+def spelling_of(value: object) -> str:
     """Return text that is the same for 1, 1.0 and ' 1 ', but not for '01'."""
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 
 
-def label_key(value: Any) -> str:
+def label_key(value: object) -> str:
     return spelling_of(value).casefold()
 
 
@@ -42,14 +45,14 @@ class Classes:
     That order does not depend on how labels are spelled, so recoding them changes no decision.
     """
 
-    labels: list[Any]
+    labels: list[Label]
     first_event: int
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @property
-    def events(self) -> list[Any]:
+    def events(self) -> list[Label]:
         return self.labels[self.first_event :]
 
     @property
@@ -58,14 +61,14 @@ class Classes:
             range(len(self)), key=lambda c: (isinstance(self.labels[c], str), self.labels[c])
         )
 
-    def decode(self, codes: Any) -> np.ndarray:
+    def decode(self, codes: np.ndarray | list[int]) -> np.ndarray:
         is_text = any(isinstance(label, str) for label in self.labels)
         return np.array(self.labels, dtype=object if is_text else None)[codes]
 
-    def code_of(self, label: Any) -> int | None:
+    def code_of(self, label: object) -> int | None:
         return _position(label, self.labels)
 
-    def encode(self, y: Any) -> np.ndarray:
+    def encode(self, y: ArrayLike) -> np.ndarray:
         codes, labels = _factorize(y)
         known = [self.code_of(label) for label in labels]
         if None in known:
@@ -77,7 +80,9 @@ class Classes:
         return np.array(known)[codes]
 
 
-def read_labels(y: Any, positive: Any, *, has_matrix: bool = False) -> tuple[Classes, np.ndarray]:
+def read_labels(
+    y: ArrayLike, positive: Positive, *, has_matrix: bool = False
+) -> tuple[Classes, np.ndarray]:
     """Return the classes and each row's code.
 
     A full matrix over three classes or more settles every decision by itself, so there the
@@ -98,24 +103,24 @@ def read_labels(y: Any, positive: Any, *, has_matrix: bool = False) -> tuple[Cla
     return classes, np.argsort(order)[codes]
 
 
-def default_event(y: Any) -> Any:
+def default_event(y: ArrayLike) -> Label:
     """Return the rarest label, for when neither the costs nor the user tell classes apart."""
     codes, labels = _factorize(y)
     counts = np.bincount(codes)
     return max(zip(-counts, map(str, labels), labels, strict=True))[2]
 
 
-def tally(labels: list[Any], counts: np.ndarray) -> str:
+def tally(labels: list[Label], counts: np.ndarray) -> str:
     return ", ".join(f"{name!r} ({n:,} rows)" for name, n in zip(labels, counts, strict=True))
 
 
-def _position(label: Any, labels: list[Any]) -> int | None:
+def _position(label: object, labels: list[Label]) -> int | None:
     key = label_key(label)
     matches = (i for i, known in enumerate(labels) if label_key(known) == key or known == label)
     return next(matches, None)
 
 
-def _event_codes(labels: list[Any], counts: np.ndarray, positive: Any) -> list[int]:
+def _event_codes(labels: list[Label], counts: np.ndarray, positive: Positive) -> list[int]:
     if positive is None:
         keys = [label_key(label) for label in labels]
         for pair in _SELF_EVIDENT:
@@ -125,7 +130,7 @@ def _event_codes(labels: list[Any], counts: np.ndarray, positive: Any) -> list[i
             f"The labels do not say which is the event: {tally(labels, counts)}. "
             "Name it with positive= (--positive)."
         )
-    wanted = list(positive) if pd.api.types.is_list_like(positive) else [positive]
+    wanted = as_list(positive)
     found = {_position(label, labels) for label in wanted}
     if None in found or not 0 < len(found) < len(labels):
         raise InputError(
@@ -135,7 +140,7 @@ def _event_codes(labels: list[Any], counts: np.ndarray, positive: Any) -> list[i
     return [code for code in found if code is not None]
 
 
-def _factorize(y: Any) -> tuple[np.ndarray, list[Any]]:
+def _factorize(y: ArrayLike) -> tuple[np.ndarray, list[Label]]:
     """Return codes and labels; labels that differ in spaces or case take the commonest form."""
     column = as_column(y, "y")
     codes, uniques = pd.factorize(column)
@@ -160,7 +165,7 @@ def _factorize(y: Any) -> tuple[np.ndarray, list[Any]]:
     return merged[codes], [label.strip() if isinstance(label, str) else label for label in usual]
 
 
-def as_column(values: Any, name: str) -> pd.Series:
+def as_column(values: ArrayLike, name: str) -> pd.Series:
     """Return one value per row as a Series, from a list, an array or a one-column table."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
@@ -170,3 +175,10 @@ def as_column(values: Any, name: str) -> pd.Series:
     if array.ndim == 0 or array.size != len(array):
         raise InputError(f"{name} must hold one value per row, but its shape is {array.shape}.")
     return pd.Series(array.ravel()).infer_objects()
+
+
+def as_list(values: object) -> list[Any]:
+    """Return several values as a list, one as a list of one, and None as an empty one."""
+    if isinstance(values, Iterable) and pd.api.types.is_list_like(values):
+        return list(values)
+    return [] if values is None else [values]

@@ -1,9 +1,9 @@
 """Operating points that meet limits on sensitivity, specificity, PPV or flag rate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import betaincinv
@@ -16,9 +16,10 @@ from costopt.errors import InputError
 _MAX_CUTS = 3000
 # Rounding must not drop the rows that sit exactly on a cut.
 _MARGIN = 1e-5
+Rate = TypeVar("Rate", float, np.ndarray)
 
 
-def check_limits(limits: dict[str, Any], confidence: Any) -> dict[str, float]:
+def check_limits(limits: Mapping[str, float | None], confidence: float | None) -> dict[str, float]:
     given = {name: value for name, value in limits.items() if value is not None}
     for name, value in given.items():
         if not isinstance(value, Real) or not 0 <= float(value) <= 1:
@@ -37,19 +38,23 @@ def cut_within(
     limits: dict[str, float],
     confidence: float | None,
     wanted: float,
+    resolution: float = 0.0,
 ) -> float:
     """Return the cut nearest to `wanted` that meets every limit.
 
     The `reported` sweep must meet them by its estimates, and each `bounded` one by its confidence
     bounds. Under calibrated probabilities cost rises on both sides of `wanted`, so the nearest
-    cut is the cheapest. The lowest observed cost would be a dip in the noise.
+    cut is the cheapest. The lowest observed cost would be a dip in the noise. Scores that are
+    known only to a `resolution` must meet the limits that far on both sides of the cut.
     """
     # The limits share the risk, so that they hold together.
     risk = None if confidence is None else (1 - confidence) / len(limits)
     checks = [(reported, None), *((sweep, risk) for sweep in bounded)]
-    cuts = np.concatenate([[wanted], *(_candidates(sweep) for sweep, _ in checks)])
+    shifts = {-resolution, resolution}
+    marks = np.concatenate([_candidates(sweep) for sweep, _ in checks])
+    cuts = np.concatenate([[wanted], *(marks + shift for shift in shifts)])
     assured = {
-        name: np.min([_assured(sweep, name, cuts, risk) for sweep, risk in checks], axis=0)
+        name: np.min([_assured(s, name, cuts + d, r) for s, r in checks for d in shifts], axis=0)
         for name in limits
     }
     met = {name: assured[name] >= _flip(name, limits[name]) - 1e-12 for name in limits}
@@ -59,7 +64,7 @@ def cut_within(
     return float(feasible[np.abs(feasible - wanted).argmin()])
 
 
-def _flip(name: str, value: Any) -> Any:
+def _flip(name: str, value: Rate) -> Rate:
     """Turn a ceiling into a floor and back."""
     return 1 - value if name.startswith("max_") else value
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -12,10 +11,10 @@ from costopt.decisions.rule import probabilities_of
 from costopt.errors import InputError
 
 _MAX_BINS = 5000
-_FINEST_BIN = 0.02
+FINEST_BIN = 0.02
 
 
-def check_prevalence(prevalence: Any) -> float | None:
+def check_prevalence(prevalence: object) -> float | None:
     if prevalence is None:
         return None
     if not isinstance(prevalence, Real) or not 0 < float(prevalence) < 1:
@@ -59,7 +58,7 @@ def kish_size(weights: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Scored:
-    """`design_effect` stands in for weights and groups once rows have been binned."""
+    """`rows` are places in the table. Once binned, `design_effect` stands in for groups."""
 
     logits: np.ndarray
     y: np.ndarray
@@ -68,6 +67,7 @@ class Scored:
     groups: np.ndarray | None = None
     prevalence: float | None = None
     design_effect: float = 1.0
+    rows: np.ndarray | None = None
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -86,9 +86,9 @@ class Scored:
         return class_shares(self.y, self.weights, self.logits.shape[1] + 1)
 
     def take(self, rows: np.ndarray) -> "Scored":
-        groups = None if self.groups is None else self.groups[rows]
+        groups, places = (None if ids is None else ids[rows] for ids in (self.groups, self.rows))
         logits, y, weights = self.logits[rows], self.y[rows], self.weights[rows]
-        return replace(self, logits=logits, y=y, weights=weights, groups=groups)
+        return replace(self, logits=logits, y=y, weights=weights, groups=groups, rows=places)
 
     def subgroup(self, rows: np.ndarray) -> "Scored":
         """Return some rows as a population of their own, with its own event rate."""
@@ -126,7 +126,7 @@ class Scored:
         return float(self.is_event.sum() / self.effective_size(self.is_event))
 
     def binned(self) -> "Binned":
-        width = _FINEST_BIN
+        width = FINEST_BIN
         while True:
             bins = self.y.astype(np.int64)
             for column in np.floor(self.logits / width).astype(np.int64).T:

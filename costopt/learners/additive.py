@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from costopt.decisions.rule import probabilities_of
+from costopt.errors import library_refusals
 from costopt.learners.base import Fold, Settings, against_first
-from costopt.learners.encoding import MAX_ONE_HOT, Curve, Encoder
+from costopt.views.encoding import MAX_ONE_HOT, Curve, Encoder
 
 # Below this many coefficients a few Newton steps beat L-BFGS.
 _NEWTON_TERMS = 100
@@ -62,7 +63,8 @@ def _fit(fold: Fold, encoder: Encoder, inverse_penalty: float) -> Additive:
     few_terms = terms.shape[1] * (fold.classes - 1) <= _NEWTON_TERMS
     solver = "newton-cholesky" if few_terms else "lbfgs"
     model = LogisticRegression(C=inverse_penalty, solver=solver, max_iter=200)
-    model.fit(terms, fold.train.y, fold.train.weights)
+    with library_refusals():
+        model.fit(terms, fold.train.y, fold.train.weights)
     by_feature = np.split(against_first(model.coef_.T.astype(float)), encoder.bounds[1:-1])
     curves = [
         Curve(curve.knots, curve.values @ coefficients)

@@ -1,18 +1,16 @@
 """What a learner is given, and what it gives back."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
-from costopt.learners.encoding import Encoder
-from costopt.tables.folds import stratified_splits
-
-
-class Unworkable(Exception):
-    """A candidate cannot work on this data. The search records why and goes on."""
+from costopt.errors import Unworkable
+from costopt.hints import Parameters
+from costopt.validation.folds import stratified_splits
+from costopt.views.encoding import Encoder
 
 
 class Predictor(Protocol):
@@ -55,14 +53,14 @@ class Fold:
 class Settings:
     """`gamma` is None unless the loss is focal. `deadline` is on the monotonic clock.
 
-    `advisers` has an entry for each fit: the folds whose validation rows may tell it when to stop.
+    `stopping_folds` are, for each fit, the folds whose validation rows may tell it when to stop.
     """
 
-    parameters: Mapping[str, Any]
+    parameters: Parameters
     seed: int
     gamma: float | None = None
     deadline: float = math.inf
-    advisers: Sequence[Sequence[int]] = field(default_factory=list)
+    stopping_folds: Sequence[Sequence[int]] = field(default_factory=list)
 
 
 Fit = Callable[[Iterable[Fold], Settings], list[Predictor]]

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from costopt.hints import Estimator
 from costopt.learners.base import against_first
-from costopt.learners.encoding import TreeView
+from costopt.views.encoding import TreeView
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class LightGBMTrees:
     offset: np.ndarray
 
     @cached_property
-    def _booster(self) -> Any:
+    def _booster(self) -> Estimator:
         import lightgbm
 
         return lightgbm.Booster(model_str=self.text)
@@ -30,7 +30,7 @@ class LightGBMTrees:
         values = self._booster.predict(self.view.transform(X), pred_contrib=True, num_threads=1)
         return _by_feature(values, self.view)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.text, self.view, self.offset)
 
 
@@ -41,7 +41,7 @@ class XGBoostTrees:
     offset: np.ndarray
 
     @cached_property
-    def _booster(self) -> Any:
+    def _booster(self) -> Estimator:
         import xgboost
 
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.ubjson))
@@ -56,7 +56,7 @@ class XGBoostTrees:
         data = xgboost.DMatrix(self.view.transform(X), nthread=1)
         return _by_feature(self._booster.predict(data, pred_contribs=True), self.view)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.ubjson, self.view, self.offset)
 
 

@@ -4,30 +4,30 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from costopt.decisions.rule import probabilities_of
+from costopt.errors import library_refusals
+from costopt.hints import Parameters
 from costopt.learners.additive import fit_spline_logistic
 from costopt.learners.base import Fold, Predictor, Settings, against_first
 from costopt.learners.boosters import LightGBMTrees, XGBoostTrees
 from costopt.learners.composite import Sum
-from costopt.learners.encoding import TreeView
 from costopt.learners.losses import focal_derivatives, focal_loss
+from costopt.views.encoding import TreeView
 
 OWN_PARAMETERS = frozenset({"n_estimators", "patience", "categories", "boost_from"})
-LIGHTGBM_BASICS = {
-    "metric": "none",
-    "num_threads": 1,
-    "verbose": -1,
-    "deterministic": True,
-    "force_col_wise": True,
-    # A custom objective crashes when the filter leaves no feature.
-    "feature_pre_filter": False,
-}
 _ROUNDS_PER_CHECK = 10
 _REFIT_GROWTH = 1.15
+
+
+def lightgbm_basics(width: int) -> Parameters:
+    """`width` is the number of raw scores: 1 for two classes, and otherwise one for each."""
+    objective = {"objective": "binary" if width == 1 else "multiclass", "num_class": width}
+    quiet = {"metric": "none", "num_threads": 1, "verbose": -1, "deterministic": True}
+    # A custom objective crashes when the filter leaves no feature.
+    return objective | quiet | {"force_col_wise": True, "feature_pre_filter": False}
 
 
 class Run(ABC):
@@ -55,18 +55,19 @@ class Run(ABC):
             self.held_logits = self._initial_logits(self.held.X)
             self.held = replace(self.held, X=self.view.transform(self.held.X))
         margin = self._initial_logits(train.X)
-        self.begin(
-            self.view.transform(train.X),
-            margin[:, 0] if self.width == 1 else np.pad(margin, [(0, 0), (1, 0)]),
-            [] if one_hot else np.flatnonzero(fold.levels > 2).tolist(),
-            {name: value for name, value in parameters.items() if name not in OWN_PARAMETERS}
-            | {"seed": settings.seed},
-        )
+        with library_refusals():
+            self.begin(
+                self.view.transform(train.X),
+                margin[:, 0] if self.width == 1 else np.pad(margin, [(0, 0), (1, 0)]),
+                [] if one_hot else np.flatnonzero(fold.levels > 2).tolist(),
+                {name: value for name, value in parameters.items() if name not in OWN_PARAMETERS}
+                | {"seed": settings.seed},
+            )
 
     def _initial_logits(self, X: np.ndarray) -> np.ndarray:
         return self.head_start.logits(X) if self.head_start else np.tile(self.offset, (len(X), 1))
 
-    def objective(self, raw: np.ndarray, _data: Any) -> tuple[np.ndarray, np.ndarray]:
+    def objective(self, raw: np.ndarray, _data: object) -> tuple[np.ndarray, np.ndarray]:
         """Both libraries ignore a dataset's weights under a custom objective, so apply them."""
         probabilities = probabilities_of(against_first(raw.reshape(len(self.y), -1)))
         gradient, hessian = (
@@ -77,8 +78,9 @@ class Run(ABC):
 
     def advance(self, start: int, stop: int) -> float:
         """Train the given rounds and return the summed loss on the held rows."""
-        for number in range(start, stop):
-            self.boost(number)
+        with library_refusals():
+            for number in range(start, stop):
+                self.boost(number)
         if self.held is None:
             return 0.0
         started = time.monotonic()
@@ -94,7 +96,7 @@ class Run(ABC):
 
     @abstractmethod
     def begin(
-        self, X: np.ndarray, margin: np.ndarray, categorical: list[int], parameters: dict[str, Any]
+        self, X: np.ndarray, margin: np.ndarray, categorical: list[int], parameters: Parameters
     ) -> None: ...
 
     @abstractmethod
@@ -111,16 +113,14 @@ class LightGBMRun(Run):
     native_categories = True
 
     def begin(
-        self, X: np.ndarray, margin: np.ndarray, categorical: list[int], parameters: dict[str, Any]
+        self, X: np.ndarray, margin: np.ndarray, categorical: list[int], parameters: Parameters
     ) -> None:
         import lightgbm
 
-        built_in = "binary" if self.width == 1 else "multiclass"
-        objective = {
-            "objective": built_in if self.gamma is None else "none",
-            "num_class": self.width,
-        }
-        parameters = LIGHTGBM_BASICS | objective | {"bagging_freq": 1} | parameters
+        objective = lightgbm_basics(self.width) | (
+            {} if self.gamma is None else {"objective": "none"}
+        )
+        parameters = objective | {"bagging_freq": 1} | parameters
         if self.emphasis is not None:
             parameters["feature_contri"] = self.emphasis[self.view.sources].tolist()
         data = lightgbm.Dataset(
@@ -154,11 +154,11 @@ class XGBoostRun(Run):
     native_categories = False
 
     def begin(
-        self, X: np.ndarray, margin: np.ndarray, categorical: list[int], parameters: dict[str, Any]
+        self, X: np.ndarray, margin: np.ndarray, categorical: list[int], parameters: Parameters
     ) -> None:
         import xgboost
 
-        objective: dict[str, Any] = {"objective": "binary:logistic", "base_score": 0.5}
+        objective: Parameters = {"objective": "binary:logistic", "base_score": 0.5}
         if self.width > 1:
             objective = {"objective": "multi:softprob", "num_class": self.width, "base_score": 0}
         self.data = xgboost.DMatrix(X, self.y, weight=self.weights, base_margin=margin, nthread=1)
@@ -189,7 +189,10 @@ def fit_in_lockstep(kind: type[Run], folds: Iterable[Fold], settings: Settings) 
             break
     if not patience:
         return [run.finish(rounds[-1]) for run in runs]
-    best = [rounds[1 + losses[:, advisers].sum(axis=1).argmin()] for advisers in settings.advisers]
+    best = [
+        rounds[1 + losses[:, stopping_folds].sum(axis=1).argmin()]
+        for stopping_folds in settings.stopping_folds
+    ]
     # The fit on all rows can support a few more rounds than the folds did.
     growth = [_REFIT_GROWTH if run.held is None else 1 for run in runs]
     return [

@@ -1,7 +1,27 @@
 """One point of the search space."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
+
+from costopt.hints import Parameters
+
+_STEPS = ("screen", "focus", "metacost", "row_cost_power")
+
+
+class Recipe(TypedDict):
+    """A candidate as users see it and as files hold it."""
+
+    resampler: str
+    training_cost_ratio: float | None
+    loss: str
+    focal_gamma: float | None
+    classifier: str
+    parameters: Parameters
+
+
+class MemberRecipe(Recipe):
+    trial: int
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -13,9 +33,9 @@ class Candidate:
     """
 
     classifier: str
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: Parameters = field(default_factory=dict)
     resampler: str = "none"
-    resampler_parameters: dict[str, Any] = field(default_factory=dict)
+    resampler_parameters: Parameters = field(default_factory=dict)
     loss: str = "plain"
     training_cost_ratio: float | None = None
     focal_gamma: float | None = None
@@ -28,3 +48,16 @@ class Candidate:
     def selection(self) -> tuple[int, bool]:
         """Candidates that agree on this see the same features."""
         return self.screen, bool(self.focus)
+
+    def recipe(self, ratio: float | None = None) -> Recipe:
+        """`ratio` is the tilt that the candidate's training really had."""
+        sampling = {f"resampler.{key}": value for key, value in self.resampler_parameters.items()}
+        steps = {key: value for key in _STEPS if (value := getattr(self, key))}
+        return Recipe(
+            resampler=self.resampler,
+            training_cost_ratio=ratio or self.training_cost_ratio,
+            loss=self.loss,
+            focal_gamma=self.focal_gamma,
+            classifier=self.classifier,
+            parameters=self.parameters | sampling | steps,
+        )

@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
 
+from costopt.hints import Estimator
 from costopt.learners import boosting, networks
 from costopt.learners.additive import fit_logistic, fit_spline_logistic
 from costopt.learners.base import Fit, Fold, Predictor, Settings, fold_by_fold
-from costopt.learners.estimators import fit_estimator, fit_savable
+from costopt.learners.estimators import fit_committees, fit_savable, fit_svc
 from costopt.learners.forests import fit_forests
 
 Seconds = Callable[[float, float], float]
-_ATTEMPTS = 8
+Build = Callable[[type, Fold, Settings], Predictor]
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,6 @@ def _forest_seconds(factor: float) -> Seconds:
     return lambda rows, features: 0.02 + factor * 1.5e-7 * rows * features * math.log2(rows + 2)
 
 
-_ENSEMBLE_SECONDS = _forest_seconds(0.3)
-
-
 def _forest(path: str, seconds: Seconds) -> Classifier:
     return Classifier(
         lambda folds, settings: fit_forests(resolve_name(path), folds, settings),
@@ -63,7 +59,7 @@ def _forest(path: str, seconds: Seconds) -> Classifier:
     )
 
 
-def _network(fit: Any, seconds: Seconds) -> Classifier:
+def _network(fit: Callable[[Fold, Settings], Predictor], seconds: Seconds) -> Classifier:
     def parameters() -> set[str]:
         names = _defaults_of("sklearn.neural_network:MLPClassifier") | networks.OWN_PARAMETERS
         return names - {"hidden_layer_sizes", "early_stopping"}
@@ -71,24 +67,23 @@ def _network(fit: Any, seconds: Seconds) -> Classifier:
     return Classifier(fold_by_fold(fit), parameters, seconds)
 
 
-def _estimator(path: str, seconds: Seconds = _ENSEMBLE_SECONDS, *, weights: bool) -> Classifier:
-    fit = fold_by_fold(lambda fold, settings: fit_estimator(resolve_name(path)(), fold, settings))
-    return Classifier(fit, partial(_defaults_of, path), seconds, accepts_weights=weights)
+def _estimator(fit: Build, path: str, seconds: Seconds, *, weights: bool) -> Classifier:
+    return Classifier(
+        fold_by_fold(lambda fold, settings: fit(resolve_name(path), fold, settings)),
+        # An SVC is stored as its decision function, which these two would replace.
+        lambda: _defaults_of(path) - {"probability", "decision_function_shape"},
+        seconds,
+        accepts_weights=weights,
+    )
 
 
-def _reseeded(entry: Classifier) -> Classifier:
-    """For ensembles that give up when one random sample of the common class is unlucky."""
-
-    def fit_one(fold: Fold, settings: Settings) -> Predictor:
-        for attempt in range(_ATTEMPTS - 1):
-            with suppress(ValueError):
-                return entry.fit([fold], replace(settings, seed=settings.seed + attempt))[0]
-        return entry.fit([fold], replace(settings, seed=settings.seed + _ATTEMPTS))[0]
-
-    return replace(entry, fit=fold_by_fold(fit_one))
+def _balancing(name: str) -> Classifier:
+    """These balance the classes themselves, so a class weight is no dependable lever on them."""
+    path = f"imblearn.ensemble:{name}Classifier"
+    return _estimator(fit_committees, path, _forest_seconds(0.3), weights=False)
 
 
-def own_classifier(template: Any) -> Classifier:
+def own_classifier(template: Estimator) -> Classifier:
     """Return the entry for a user's scikit-learn classifier."""
     from sklearn.utils.validation import has_fit_parameter
 
@@ -130,17 +125,15 @@ CLASSIFIERS = {
     "random_forest": _forest("sklearn.ensemble:RandomForestClassifier", _forest_seconds(2)),
     "extra_trees": _forest("sklearn.ensemble:ExtraTreesClassifier", _forest_seconds(0.6)),
     "svc": _estimator(
-        "sklearn.svm:SVC", lambda rows, features: 1e-9 * rows**2 * (features + 20), weights=True
+        fit_svc,
+        "sklearn.svm:SVC",
+        lambda rows, features: 1e-9 * rows**2 * (features + 20),
+        weights=True,
     ),
     "mlp": _network(networks.fit_mlp, lambda rows, features: 2e-7 * rows * (features + 50)),
     "dnn": _network(networks.fit_dnn, lambda rows, features: 1e-6 * rows * (features + 200)),
-    # These balance the classes themselves, so a class weight is no dependable lever on them.
-    "balanced_random_forest": _estimator(
-        "imblearn.ensemble:BalancedRandomForestClassifier", weights=False
-    ),
-    "easy_ensemble": _estimator("imblearn.ensemble:EasyEnsembleClassifier", weights=False),
-    "rus_boost": _reseeded(_estimator("imblearn.ensemble:RUSBoostClassifier", weights=False)),
-    "balanced_bagging": _reseeded(
-        _estimator("imblearn.ensemble:BalancedBaggingClassifier", weights=False)
-    ),
+    "balanced_random_forest": _balancing("BalancedRandomForest"),
+    "easy_ensemble": _balancing("EasyEnsemble"),
+    "rus_boost": _balancing("RUSBoost"),
+    "balanced_bagging": _balancing("BalancedBagging"),
 }

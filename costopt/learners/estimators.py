@@ -1,22 +1,25 @@
-"""Any scikit-learn classifier as a learner."""
+"""Estimator scikit-learn classifier as a learner."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from costopt.decisions.rule import logits_of
-from costopt.learners.base import Fold, Predictor, Settings, Unworkable, against_first
-from costopt.learners.encoding import Encoder
+from costopt.errors import Unworkable, library_refusals
+from costopt.hints import Estimator, Parameters
+from costopt.learners.base import Fold, Predictor, Settings, against_first
+from costopt.learners.committees import Committees
 from costopt.learners.forests import vote_smoothing
-from costopt.learners.shapley import sampled_shapley
+from costopt.learners.kernels import KernelMachine
+from costopt.learners.shapley import OnTerms
+
+_ATTEMPTS = 8
 
 
 @dataclass(frozen=True)
-class Wrapped:
-    estimator: Any
-    encoder: Encoder
+class Wrapped(OnTerms):
+    estimator: Estimator
     smoothing: float
 
     def forward(self, terms: np.ndarray) -> np.ndarray:
@@ -24,14 +27,8 @@ class Wrapped:
             return logits_of(self.estimator.predict_proba(terms), self.smoothing)
         return against_first(self.estimator.decision_function(terms).reshape(len(terms), -1))
 
-    def logits(self, X: np.ndarray) -> np.ndarray:
-        return self.forward(self.encoder.transform(X))
 
-    def contributions(self, X: np.ndarray) -> np.ndarray:
-        return sampled_shapley(self.forward, self.encoder, X)
-
-
-def configured(template: Any, parameters: dict[str, Any], seed: int) -> Any:
+def configured(template: Estimator, parameters: Parameters, seed: int) -> Estimator:
     """Return a seeded, single-threaded copy: the workers already fill the cores."""
     from sklearn.base import clone
 
@@ -44,18 +41,40 @@ def configured(template: Any, parameters: dict[str, Any], seed: int) -> Any:
     return estimator.set_params(**fixed | parameters)
 
 
-def fit_estimator(template: Any, fold: Fold, settings: Settings) -> Wrapped:
+def fit_estimator(template: Estimator, fold: Fold, settings: Settings) -> Wrapped:
     from sklearn.utils.validation import has_fit_parameter
 
     estimator = configured(template, dict(settings.parameters), settings.seed)
     encoder, weights = fold.encoder("standard"), fold.train.weights
     weighted = np.ptp(weights) > 0 and has_fit_parameter(estimator, "sample_weight")
     extras = {"sample_weight": weights} if weighted else {}
-    estimator.fit(encoder.transform(fold.train.X), fold.train.y, **extras)
-    return Wrapped(estimator, encoder, vote_smoothing(fold))
+    with library_refusals():
+        estimator.fit(encoder.transform(fold.train.X), fold.train.y, **extras)
+    return Wrapped(encoder, estimator, vote_smoothing(fold))
 
 
-def why_unsavable(estimator: Any) -> str | None:
+def fit_committees(build: type, fold: Fold, settings: Settings) -> Committees:
+    """Draw again where an ensemble gives up because one sample of the common class is unlucky."""
+    for attempt in range(_ATTEMPTS):
+        try:
+            found = fit_estimator(build(), fold, replace(settings, seed=settings.seed + attempt))
+            return Committees.of(found.estimator, found.encoder, found.smoothing)
+        except Unworkable as error:
+            refusal = error
+    raise refusal
+
+
+def fit_svc(build: type, fold: Fold, settings: Settings) -> KernelMachine:
+    gamma, terms = settings.parameters.get("gamma", "scale"), fold.encoder("standard").bounds[-1]
+    if gamma == "scale":
+        gamma = 1 / (terms * fold.encoder("standard").transform(fold.train.X).var(dtype=float) or 1)
+    parameters = settings.parameters | {"gamma": 1 / terms if gamma == "auto" else gamma}
+    found = fit_estimator(build(), fold, replace(settings, parameters=parameters))
+    svc = found.estimator
+    return KernelMachine.of(svc, found.encoder, svc.gamma, svc.n_support_)
+
+
+def why_unsavable(estimator: Estimator) -> str | None:
     import skops.io
 
     try:
@@ -66,7 +85,7 @@ def why_unsavable(estimator: Any) -> str | None:
     return None
 
 
-def fit_savable(template: Any, folds: Iterable[Fold], settings: Settings) -> list[Predictor]:
+def fit_savable(template: Estimator, folds: Iterable[Fold], settings: Settings) -> list[Predictor]:
     """Keep a user's classifier out of the blend if fitting gives it something unsavable."""
     predictors: list[Predictor] = []
     for fold in folds:

@@ -12,17 +12,19 @@ from cachetools import LRUCache
 from costopt.decisions.costs import regrets
 from costopt.decisions.scored import thin
 from costopt.decisions.sweep import costs_at
+from costopt.errors import Unworkable
 from costopt.learners.additive import Additive
-from costopt.learners.base import Fold, Predictor, Rows, Settings, Unworkable
+from costopt.learners.base import Fold, Predictor, Rows, Settings
 from costopt.learners.candidate import Candidate
 from costopt.learners.classifiers import Classifier
 from costopt.learners.composite import Screened, logits_in_chunks
-from costopt.learners.encoding import Encoder, fit_encoder
 from costopt.learners.losses import class_weights
 from costopt.learners.resamplers import Resampler
 from costopt.learners.resampling import Resampled, resample
 from costopt.learners.steps import metacost_labels, rank_features, relevance
-from costopt.tables.folds import Folds
+from costopt.validation.folds import Folds
+from costopt.validation.problem import Problem
+from costopt.views.encoding import Encoder, fit_encoder
 
 T = TypeVar("T")
 _CACHE_BYTES = 100 * 2**20
@@ -43,6 +45,11 @@ class Dataset:
     costs: np.ndarray
     first_event: int
     folds: Folds
+
+    @classmethod
+    def of(cls, problem: Problem, matrix: np.ndarray) -> "Dataset":
+        rows = (matrix, problem.y, problem.weights, problem.groups, problem.columns.levels)
+        return cls(*rows, problem.cost_values, problem.classes.first_event, problem.folds)
 
     @property
     def classes(self) -> int:
@@ -66,7 +73,7 @@ class Fitter:
         found = self._cache.get(key)
         if found is None:
             found = compute()
-            if _size(found) <= _CACHE_BYTES:
+            if self._cache.getsizeof(found) <= _CACHE_BYTES:
                 self._cache[key] = found
         return found
 
@@ -81,7 +88,7 @@ class Fitter:
             self.seed,
             candidate.focal_gamma,
             deadline,
-            [everyone if number is None else folds.advisers[number] for number in numbers],
+            [everyone if number is None else folds.stopping_folds[number] for number in numbers],
         )
         predictors = self.classifiers[candidate.classifier].fit(
             (self.fold(candidate, number) for number in numbers), settings
@@ -243,7 +250,7 @@ class Fitter:
         return replace(held, weights=weights * (wanted / np.maximum(found, 1e-12))[held.y])
 
 
-def _size(value: Any) -> int:
+def _size(value: Resampled | Encoder | Additive | np.ndarray) -> int:
     if isinstance(value, Resampled):
         return value.parents.nbytes + (0 if value.X is None else value.X.nbytes)
     if isinstance(value, Encoder | Additive):

@@ -1,20 +1,22 @@
 """scikit-learn's multilayer perceptrons, stored as plain arrays."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from costopt.decisions.rule import probabilities_of
+from costopt.errors import library_refusals
+from costopt.hints import Estimator
 from costopt.learners.base import Fold, Settings, against_first, inner_split
-from costopt.learners.encoding import Encoder
 from costopt.learners.losses import focal_loss
-from costopt.learners.shapley import sampled_shapley
+from costopt.learners.shapley import OnTerms
+from costopt.views.encoding import Encoder
 
 OWN_PARAMETERS = frozenset({"width", "depth", "scaling"})
 _PATIENCE = 10
-_ACTIVATIONS: dict[str, Any] = {
+_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
     "logistic": lambda x: (np.tanh(x / 2) + 1) / 2,
@@ -23,8 +25,7 @@ _ACTIVATIONS: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Network:
-    encoder: Encoder
+class Network(OnTerms):
     weights: list[np.ndarray]
     biases: list[np.ndarray]
     activation: str
@@ -34,16 +35,11 @@ class Network:
             terms = _ACTIVATIONS[self.activation](terms @ weights + bias)
         return against_first(terms @ self.weights[-1] + self.biases[-1])
 
-    def logits(self, X: np.ndarray) -> np.ndarray:
-        return self.forward(self.encoder.transform(X))
-
-    def contributions(self, X: np.ndarray) -> np.ndarray:
-        return sampled_shapley(self.forward, self.encoder, X)
-
 
 def fit_mlp(fold: Fold, settings: Settings) -> Network:
     model, encoder = _untrained(fold, settings, depth=1)
-    model.fit(encoder.transform(fold.train.X), fold.train.y, fold.train.weights)
+    with library_refusals():
+        model.fit(encoder.transform(fold.train.X), fold.train.y, fold.train.weights)
     return _snapshot(model, encoder)
 
 
@@ -54,7 +50,8 @@ def fit_dnn(fold: Fold, settings: Settings) -> Network:
     fitted, held = inner_split(y, fold.units, settings.seed)
     best, best_loss, best_epoch = None, np.inf, 0
     for epoch in range(model.max_iter):
-        model.partial_fit(terms[fitted], y[fitted], weights[fitted], classes=range(fold.classes))
+        with library_refusals():
+            model.partial_fit(terms[fitted], y[fitted], weights[fitted], range(fold.classes))
         network = _snapshot(model, encoder)
         loss = weights[held] @ focal_loss(
             probabilities_of(network.forward(terms[held])), y[held], 0
@@ -66,7 +63,7 @@ def fit_dnn(fold: Fold, settings: Settings) -> Network:
     return best or network
 
 
-def _untrained(fold: Fold, settings: Settings, depth: int) -> tuple[Any, Encoder]:
+def _untrained(fold: Fold, settings: Settings, depth: int) -> tuple[Estimator, Encoder]:
     from sklearn.neural_network import MLPClassifier
 
     given = settings.parameters
@@ -78,6 +75,6 @@ def _untrained(fold: Fold, settings: Settings, depth: int) -> tuple[Any, Encoder
     return model, fold.encoder(given.get("scaling", "standard"))
 
 
-def _snapshot(model: Any, encoder: Encoder) -> Network:
+def _snapshot(model: Estimator, encoder: Encoder) -> Network:
     weights, biases = ([a.copy() for a in layers] for layers in (model.coefs_, model.intercepts_))
     return Network(encoder, weights, biases, model.activation)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 
-from costopt.learners.base import Unworkable
+from costopt.errors import Unworkable
+from costopt.hints import Estimator, Parameters
 from costopt.learners.classifiers import Seconds
 from costopt.learners.estimators import configured
 
@@ -19,7 +19,7 @@ class Request:
 
     counts: np.ndarray
     targets: np.ndarray
-    parameters: dict[str, Any]
+    parameters: Parameters
     seed: int
 
 
@@ -31,7 +31,7 @@ class Resampler:
     imputed, scaled, one-hot terms. `seconds` is a rough time by rows and features.
     """
 
-    build: Callable[[Request], Any] | None
+    build: Callable[[Request], Estimator] | None
     direction: int = 0
     seconds: Seconds = lambda rows, features: 0.0
     parameters: Callable[[], Collection[str]] = tuple
@@ -43,13 +43,13 @@ class Resampler:
         return np.round(counts * (goal / counts) ** balance).astype(int)
 
 
-def _template(path: str) -> Any:
+def _template(path: str) -> Estimator:
     return resolve_name(f"imblearn.{path}")()
 
 
-def _build(path: str, direction: int, request: Request) -> Any:
+def _build(path: str, direction: int, request: Request) -> Estimator:
     template, counts = _template(path), request.counts
-    settings: dict[str, Any] = {}
+    settings: Parameters = {}
     if direction:
         changed = np.flatnonzero(request.targets != counts)
         if len(changed) == 0:
@@ -79,14 +79,14 @@ def _single(path: str, direction: int, seconds: Seconds, reads_features: bool = 
 def _after_smote(path: str) -> Resampler:
     smote = _single("over_sampling:SMOTE", 1, _linear)
 
-    def build(request: Request) -> Any:
+    def build(request: Request) -> Estimator:
         # The outer ratio and seed are ignored once a SMOTE is passed, so it carries both.
         return _template(path).set_params(smote=_build("over_sampling:SMOTE", 1, request))
 
     return Resampler(build, 1, _quadratic(4), smote.parameters)
 
 
-def own_resampler(template: Any) -> Resampler:
+def own_resampler(template: Estimator) -> Resampler:
     """Return the entry for a user's imbalanced-learn sampler, which keeps its own ratio."""
     return Resampler(
         lambda request: configured(template, request.parameters, request.seed),

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from costopt.learners.base import Unworkable
-from costopt.learners.encoding import Encoder
+from costopt.errors import Unworkable, library_refusals
+from costopt.hints import Parameters
 from costopt.learners.resamplers import Request, Resampler
+from costopt.views.encoding import Encoder
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def resample(
     features: Callable[[], tuple[np.ndarray, Encoder]],
     y: np.ndarray,
     levels: np.ndarray,
-    parameters: dict[str, Any],
+    parameters: Parameters,
     seed: int,
 ) -> Resampled:
     """`features` gives the rows and their standard encoder, for samplers that read them."""
@@ -42,7 +42,8 @@ def resample(
         terms = np.ascontiguousarray(encoder.transform(X))
     else:
         terms = np.zeros((len(y), 1))
-    new_terms, new_y = sampler.fit_resample(terms, y)
+    with library_refusals():
+        new_terms, new_y = sampler.fit_resample(terms, y)
     new_counts = np.bincount(new_y, minlength=len(counts))
     if (new_counts == counts).all():
         raise Unworkable("the resampler left a fold unchanged")

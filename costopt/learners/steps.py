@@ -1,13 +1,12 @@
 """Optional steps before a fit: variable screening, focus and MetaCost."""
 
-from typing import Any
-
 import numpy as np
 
 from costopt.decisions.rule import expected_costs
 from costopt.decisions.scored import thin
-from costopt.learners.base import Rows, Unworkable, inner_split
-from costopt.learners.boosting import LIGHTGBM_BASICS
+from costopt.errors import Unworkable
+from costopt.learners.base import Rows, inner_split
+from costopt.learners.boosting import lightgbm_basics
 
 _ROWS_PER_CLASS = 3000
 _PERMUTED = 60
@@ -51,10 +50,8 @@ def relevance(train: Rows, seed: int) -> np.ndarray:
     import lightgbm
 
     classes = int(train.y.max()) + 1
-    parameters: dict[str, Any] = {"objective": "binary"}
-    if classes > 2:
-        parameters = {"objective": "multiclass", "num_class": classes}
-    parameters |= LIGHTGBM_BASICS | {"num_leaves": _RELEVANCE_LEAVES, "seed": seed, "max_bin": 31}
+    parameters = lightgbm_basics(1 if classes == 2 else classes)
+    parameters |= {"num_leaves": _RELEVANCE_LEAVES, "seed": seed, "max_bin": 31}
     parameters |= {"learning_rate": 0.2, "lambda_l2": 5, "min_data_in_leaf": 8}
     parameters |= {"feature_fraction": 0.7}
     data = lightgbm.Dataset(train.X, train.y, weight=train.weights / train.weights.mean())

@@ -22,7 +22,7 @@ _RANK_BINS = 100
 def performance_table(
     scored: Scored, classes: Classes, decisions: list[np.ndarray], costs: np.ndarray | None
 ) -> pd.DataFrame:
-    """Return estimate, low and high by metric; without decisions, only those that need none.
+    """Return estimate, low and high by metric; without decisions, NaN for those that need any.
 
     The first set of `decisions` gives the estimates. Any others are plausible alternatives, and
     the replicates are dealt out among them all.
@@ -33,6 +33,11 @@ def performance_table(
     with np.errstate(divide="ignore", invalid="ignore"):
         if decisions and costs is not None:
             metrics |= _decision_metrics(bootstrap, classes, decisions, costs)
+        else:
+            named = _decision_metrics(
+                bootstrap, classes, [scored.y], 1 - np.eye(len(classes))[None]
+            )
+            metrics |= {name: values * np.nan for name, values in named.items()}
         metrics |= _ranking(bootstrap) | _probabilities(bootstrap) | _calibration(bootstrap)
         values = np.array(list(metrics.values()))
         values[~np.isfinite(values)] = np.nan

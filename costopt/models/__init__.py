@@ -1,1 +1,1 @@
-"""Calibration, blending, the deployable model and its file."""
+"""What users hold: a model, its explanations, and a result to choose models from."""

@@ -1,18 +1,18 @@
 """What each column does to a model's log-odds."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from costopt.chain.links import Chain
+from costopt.columns.kinds import CategoryColumn, Column
+from costopt.columns.table import Table
 from costopt.errors import InputError
 from costopt.learners.additive import Additive
 from costopt.learners.composite import Screened
-from costopt.learners.encoding import Curve
-from costopt.models.scorer import Scorer
-from costopt.tables.columns import CategoryColumn, Column
-from costopt.tables.rows import Table
+from costopt.views.encoding import Curve
 
 _CHUNK_CELLS = 500_000
 
@@ -29,24 +29,24 @@ class Explanation(pd.DataFrame):
         return self.abs().mean().sort_values(ascending=False).rename("importance")
 
 
-def explain(scorer: Scorer, table: Table, code: int, prevalence: float | None) -> Explanation:
-    schema, matrix = scorer.schema, scorer.schema.encode(table)
+def explain(chain: Chain, table: Table, code: int) -> Explanation:
+    columns, matrix = chain.columns, chain.columns.encode(table)
     if len(matrix) == 0:
         raise InputError("X has no rows to explain. Pass at least one.")
     chunks = np.array_split(matrix, matrix.size // _CHUNK_CELLS + 1)
-    values = np.concatenate([scorer.predictor.contributions(c)[..., code - 1] for c in chunks])
-    values = np.add.reduceat(values, np.unique(schema.owners, return_index=True)[1], axis=1)
-    names = [column.name for column in schema.columns]
+    values = np.concatenate([chain.predictor.contributions(c)[..., code - 1] for c in chunks])
+    values = np.add.reduceat(values, np.unique(columns.owners, return_index=True)[1], axis=1)
+    names = [column.name for column in columns.used]
     if table.by_name or table.has_names:
         names = [table.frame.columns[table.position(name, "the model")] for name in names]
     explanation = Explanation(values, index=table.frame.index, columns=names)
-    first = scorer.predictor.logits(matrix[:1])[0] + scorer.offset(prevalence)
+    first = chain.predictor.logits(matrix[:1])[0] + chain.calibration.offset
     explanation.baseline = float(first[code - 1] - values[0].sum())
     return explanation
 
 
-def coefficient_table(scorer: Scorer, prevalence: float | None) -> pd.DataFrame:
-    predictor, features = scorer.predictor, np.arange(len(scorer.schema.levels))
+def coefficient_table(chain: Chain) -> pd.DataFrame:
+    predictor, features = chain.predictor, np.arange(len(chain.columns.levels))
     if isinstance(predictor, Screened):
         features, predictor = predictor.features, predictor.inner
     if not isinstance(predictor, Additive):
@@ -54,16 +54,16 @@ def coefficient_table(scorer: Scorer, prevalence: float | None) -> pd.DataFrame:
             "Only a linear or additive model has coefficients. Search with space='interpretable', "
             "or use explain(X) on this one."
         )
-    columns = [scorer.schema.columns[owner] for owner in scorer.schema.owners]
-    names = [name for column in scorer.schema.columns for name, _ in column.features]
-    intercept, rows = predictor.intercept + scorer.offset(prevalence), []
+    columns = [chain.columns.used[owner] for owner in chain.columns.owners]
+    names = [name for column in chain.columns.used for name, _ in column.features]
+    intercept, rows = predictor.intercept + chain.calibration.offset, []
     for feature, curve in zip(features, predictor.curves, strict=True):
         (_, _, reference), *terms = _terms(columns[feature], curve)
         intercept = intercept + reference
         rows += [(names[feature], *term) for term in terms]
     records = [
-        (scorer.classes.labels[code], name, term, value, coefficients[code - 1])
-        for code in range(1, len(scorer.classes))
+        (chain.calibration.classes.labels[code], name, term, value, coefficients[code - 1])
+        for code in range(1, len(chain.calibration.classes))
         for name, term, value, coefficients in [
             ("(intercept)", "intercept", None, intercept),
             *rows,
@@ -71,10 +71,10 @@ def coefficient_table(scorer: Scorer, prevalence: float | None) -> pd.DataFrame:
     ]
     table = pd.DataFrame(records, columns=["class", "column", "term", "value", "coefficient"])
     table["odds_ratio"] = np.exp(table["coefficient"].clip(upper=700))
-    return table.drop(columns="class") if len(scorer.classes) == 2 else table
+    return table.drop(columns="class") if len(chain.calibration.classes) == 2 else table
 
 
-def _terms(column: Column, curve: Curve) -> Iterator[tuple[str, Any, np.ndarray]]:
+def _terms(column: Column, curve: Curve) -> Iterator[tuple[str, str | float | None, np.ndarray]]:
     """Yield the part that moves into the intercept, then each term relative to it."""
     if isinstance(column, CategoryColumn):
         values = curve.at(np.append(np.arange(len(column.levels)), np.nan))

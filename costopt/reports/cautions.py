@@ -1,12 +1,13 @@
 """What a reader must be told before trusting the figures."""
 
 from costopt.errors import listing
-from costopt.reports.phrases import Facts, number, saves
+from costopt.reports.facts import DataFacts, Performance
+from costopt.reports.phrases import number, saves
 
 FEW_EVENTS = 50
 
 
-def leak_warning(data: Facts) -> str | None:
+def leak_warning(data: DataFacts) -> str | None:
     if not data["separating"]:
         return None
     return (
@@ -16,15 +17,13 @@ def leak_warning(data: Facts) -> str | None:
     )
 
 
-def data_notes(data: Facts) -> list[str]:
-    notes = [
-        f"Left out as {reason}: {listing(data[key])}.{remedy}"
-        for key, reason, remedy in (
-            ("constant", "constant", ""),
-            ("identifiers", "identifiers or free text", " keep= (--keep) overrides this."),
+def data_notes(data: DataFacts) -> list[str]:
+    notes = [f"Left out as constant: {listing(data['constant'])}."] if data["constant"] else []
+    if data["identifiers"]:
+        names = listing(data["identifiers"])
+        notes.append(
+            f"Left out as identifiers or free text: {names}. keep= (--keep) overrides this."
         )
-        if data[key]
-    ]
     rarer = min(data["events"], data["rows"] - data["events"])
     if rarer < FEW_EVENTS:
         noun = "events" if rarer == data["events"] else "non-events"
@@ -32,7 +31,7 @@ def data_notes(data: Facts) -> list[str]:
     return notes
 
 
-def reporting_faults(performance: Facts) -> list[str]:
+def reporting_faults(performance: Performance) -> list[str]:
     """Warn of the ways in which a single metric would mislead about this model."""
     value = {name: metric["estimate"] for name, metric in performance.items()}
     faults = []

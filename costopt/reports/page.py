@@ -3,14 +3,14 @@
 import base64
 import io
 import warnings
-from typing import Any
 
 import jinja2
 
 from costopt.errors import listing
 from costopt.metrics.curves import NEAR_BEST
 from costopt.reports import cautions, phrases
-from costopt.reports.phrases import Facts, count
+from costopt.reports.facts import Facts
+from costopt.reports.phrases import count
 from costopt.reports.plots import KINDS, Tables, draw
 
 _TEMPLATES = jinja2.Environment(
@@ -44,7 +44,7 @@ def render(facts: Facts, tables: Tables) -> str:
         no_skill=_no_skill(facts),
         near_best=NEAR_BEST,
         pictures={kind: _picture(kind, tables) for kind in KINDS},
-        methods=_methods(facts),
+        methods=_methods(facts) if "search" in facts else "",
     )
 
 
@@ -57,15 +57,15 @@ def _picture(kind: str, tables: Tables) -> str:
     return base64.b64encode(picture.getvalue()).decode()
 
 
-def _no_skill(facts: Facts) -> dict[str, Any]:
+def _no_skill(facts: Facts) -> dict[str, float]:
     """Return what flagging as many cases at random, or the best constant decision, would score."""
     value = {name: metric["estimate"] for name, metric in facts["performance"].items()}
     rate, flagged = value["prevalence"], value["flag_rate"]
-    constant = min(facts["baselines"][key] for key in ("flag_none", "flag_all"))
+    constant: float = min(facts["baselines"][key] for key in ("flag_none", "flag_all"))
     zeros = ("savings", "mcc", "informedness", "markedness", "weighted_kappa", "delta_brier")
-    return dict.fromkeys(zeros, 0) | {
+    return dict.fromkeys(zeros, 0.0) | {
         "expected_cost": constant,
-        "total_cost": constant * facts["search"]["reported_rows"],
+        "total_cost": constant * sum(value[cell] for cell in ("tp", "fp", "fn", "tn")),
         "relative_cost": 1,
         "sensitivity": flagged,
         "specificity": 1 - flagged,

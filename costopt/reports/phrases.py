@@ -1,10 +1,7 @@
 """Numbers and costs as a reader would say them."""
 
-from typing import Any
-
 from costopt.errors import listing
-
-Facts = dict[str, Any]
+from costopt.reports.facts import Facts, ModelFacts, Performance
 
 
 def number(value: float | None) -> str:
@@ -17,7 +14,7 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 12) + 0:.3g}"
 
 
-def with_interval(metric: Facts, scale: float = 1) -> str:
+def with_interval(metric: dict[str, float], scale: float = 1) -> str:
     estimate, low, high = (
         number(None if metric[key] is None else metric[key] * scale)
         for key in ("estimate", "low", "high")
@@ -63,7 +60,7 @@ def costs_in_words(facts: Facts) -> str:
     return f"{text}."
 
 
-def rule_in_words(model: Facts) -> str:
+def rule_in_words(model: ModelFacts) -> str:
     if model["threshold"] is not None:
         rule = f"Flag a case when its probability is at least {model['threshold']:.3g}."
     elif abs(model["cost_multiplier"] - 1) < 1e-9:
@@ -78,7 +75,7 @@ def rule_in_words(model: Facts) -> str:
     return rule
 
 
-def counts_in_words(performance: Facts) -> str:
+def counts_in_words(performance: Performance) -> str:
     events = 1000 * performance["prevalence"]["estimate"]
     caught = events * performance["sensitivity"]["estimate"]
     needless = (1000 - events) * performance["fpr"]["estimate"]
@@ -91,7 +88,7 @@ def counts_in_words(performance: Facts) -> str:
     )
 
 
-def saves(performance: Facts) -> bool:
+def saves(performance: Performance) -> bool:
     """A saving is claimed only where its whole interval lies above zero."""
     return bool((performance["savings"]["low"] or 0) > 0)
 
@@ -106,7 +103,7 @@ def saving_in_words(facts: Facts) -> str:
     others = ", ".join(
         f"{number(1000 * baselines[key])} for {name}"
         for key, name in names.items()
-        if baselines[key] is not None
+        if baselines.get(key) is not None
     )
     cheaper = names[min(("flag_none", "flag_all"), key=baselines.__getitem__)]
     cost = with_interval(performance["expected_cost"], 1000)

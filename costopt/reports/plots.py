@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from costopt.errors import InputError, suggestion
+from costopt.files.output import printable
+from costopt.hints import Parameters
 from costopt.reports.phrases import number
-from costopt.tables.output import printable
 
 Tables = dict[str, pd.DataFrame]
 BLUE, ORANGE, GREY = "#1f5fa8", "#c8501e", "#777777"
-_REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
+_REFERENCE: Parameters = {"color": GREY, "linestyle": "--", "linewidth": 1}
 
 
 class NotebookFigure(Figure):
@@ -28,7 +28,7 @@ class NotebookFigure(Figure):
         return picture.getvalue()
 
 
-def inert(text: Any) -> str:
+def inert(text: object) -> str:
     """Keep a user's dollar signs from being read as mathematics."""
     return printable(str(text))[:40].replace("$", r"\$")
 
@@ -46,7 +46,7 @@ def draw(kind: str, tables: Tables) -> Figure:
     return figure
 
 
-def _mark(axes: Axes, table: pd.DataFrame, x: Any, y: Any) -> None:
+def _mark(axes: Axes, table: pd.DataFrame, x: pd.Series, y: pd.Series) -> None:
     chosen = table["recommended"]
     axes.plot(x[chosen], y[chosen], "o", color=ORANGE, markersize=8, label="Recommended")
 

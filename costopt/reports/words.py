@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from costopt.files.output import printable
 from costopt.reports.cautions import data_notes, leak_warning
+from costopt.reports.facts import DataFacts, Facts, ModelFacts, Performance, Status
 from costopt.reports.phrases import (
-    Facts,
     costs_in_words,
     count,
     counts_in_words,
@@ -16,17 +17,16 @@ from costopt.reports.phrases import (
     saving_in_words,
     with_interval,
 )
-from costopt.tables.output import printable
 
 _HEADLINE = ("sensitivity", "specificity", "ppv", "auroc", "expected_cost", "relative_cost")
 
 
-def data_check(data: Facts) -> str:
+def data_check(data: DataFacts) -> str:
     lines = [leak_warning(data), _data_line(data), *data_notes(data)]
     return _wrapped(lines)
 
 
-def _data_line(data: Facts) -> str:
+def _data_line(data: DataFacts) -> str:
     line = (
         f"{data['rows']:,} rows, {count(data['columns'], 'column')}, "
         f"{count(data['events'], 'event')} (imbalance ratio {number(data['imbalance_ratio'])})."
@@ -37,19 +37,12 @@ def _data_line(data: Facts) -> str:
 
 
 def summary_text(facts: Facts) -> str:
-    search, performance = facts["search"], facts["performance"]
+    performance = facts["performance"]
     highlights = pd.DataFrame(facts["highlights"]).set_index("point")
     shown = highlights[["sensitivity", "specificity", "ppv", "expected_cost"]].map(number)
     rule = "threshold" if facts["threshold"] is not None else "cost_multiplier"
     shown[rule] = highlights[rule].map(number)
     shown[""] = highlights["recommended"].map({True: "<- recommended", False: ""})
-    failures = ", ".join(f"{n} {cause}" for cause, n in search["failures"].items())
-    members = ", ".join(dict.fromkeys(member["classifier"] for member in facts["recipe"]))
-    ending = (
-        f"{count(search['complete'], 'trial')} completed in {search['seconds']:.1f} s"
-        f"{f' (also {failures})' if failures else ''}; "
-        f"ended by: {search['ended_by'] or 'not yet'}. The model uses {members}."
-    )
     decision = [rule_in_words(facts), counts_in_words(performance), saving_in_words(facts)]
     sections = [
         data_check(facts["data"]) + "\n" + _wrapped([costs_in_words(facts)]),
@@ -57,12 +50,26 @@ def summary_text(facts: Facts) -> str:
         "Expected on new rows, with 95% intervals:\n" + _headline(performance),
         f"From the front's {count(facts['front_points'], 'point')}:\n"
         + shown.reset_index().to_string(index=False),
-        _wrapped([ending]),
     ]
-    return "\n\n".join(sections)
+    return "\n\n".join(sections + ([_wrapped(_ending(facts))] if "search" in facts else []))
 
 
-def model_text(model: Facts) -> str:
+def _ending(facts: Facts) -> list[str | None]:
+    search = facts["search"]
+    failures = ", ".join(f"{n} {cause}" for cause, n in search["failures"].items())
+    members = ", ".join(dict.fromkeys(member["classifier"] for member in facts["recipe"]))
+    return [
+        f"{count(search['complete'], 'trial')} completed in {search['seconds']:.1f} s"
+        f"{f' (also {failures})' if failures else ''}; "
+        f"ended by: {search['ended_by'] or 'not yet'}. The model uses {members}.",
+        "An unexpected error is a fault in costopt or in a learner, not in your data. The "
+        "'traceback' column of the trials (trials.csv) says where it arose."
+        if "unexpected error" in search["failures"]
+        else None,
+    ]
+
+
+def model_text(model: ModelFacts) -> str:
     performance = model["performance"]
     if performance["sensitivity"]["estimate"] is None:
         return _wrapped([rule_in_words(model), "Use `costopt evaluate` to see how that performs."])
@@ -73,7 +80,7 @@ def model_text(model: Facts) -> str:
     )
 
 
-def _headline(performance: Facts) -> str:
+def _headline(performance: Performance) -> str:
     return "\n".join(f"  {name:<14} {with_interval(performance[name])}" for name in _HEADLINE)
 
 
@@ -97,7 +104,7 @@ def comparison_text(
     return "\n\n".join(filter(None, sections))
 
 
-def status_text(status: Facts) -> str:
+def status_text(status: Status) -> str:
     left = "unknown" if status["time_left"] is None else f"{status['time_left']:.0f} s"
     failures = ", ".join(f"{n} {cause}" for cause, n in status["failures"].items()) or "none"
     lines = [

@@ -8,49 +8,33 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 import costopt
-from costopt.learners.composite import weighted_sum
-from costopt.models.archive import FORMAT_VERSION
+from costopt.storage.kinds import KINDS
+from costopt.storage.migrations import FORMAT_VERSION
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
-    from helpers import COSTS, patients
+    from helpers import patients, sample_search
 
     folder = Path(__file__).with_name(f"v{FORMAT_VERSION}")
     folder.mkdir()
-    few = {"n_estimators": 2}
-    ensembles = (
-        "random_forest",
-        "extra_trees",
-        "balanced_random_forest",
-        "rus_boost",
-        "balanced_bagging",
-    )
-    small = dict.fromkeys(ensembles, few) | {"mlp": {"width": 4}, "dnn": {"width": 4}}
-    small |= {"lightgbm": {"n_estimators": 5}, "xgboost": {"n_estimators": 5}}
-    small |= {"easy_ensemble": {"n_estimators": 1}}
-    portfolio = [{"classifier": "lightgbm", "screen": 3, "parameters": {"boost_from": "spline"}}]
-    space = costopt.Space(
-        "full",
-        resamplers=["none"],
-        losses=["plain"],
-        classifier=small,
-        portfolio=portfolio,
-        training={"screen": [0, 3]},
-    )
-    result = costopt.search(
-        *patients(200), COSTS, space=space, n_trials=13, cv=2, n_jobs=1, run_dir=folder / "run"
-    )
+    result = sample_search(folder / "run", n_trials=13)
 
     # A blend drops light members, so put every learner into the model by hand.
     pool, model = (
         result._pool,
         result.select(cost_matrix=costopt.Costs(fn=costopt.Between(4, 9), fp=1)),
     )
-    model._scorer = replace(
-        model._scorer,
-        predictor=weighted_sum([kept.predictor for kept in pool], [1 / len(pool)] * len(pool)),
+    chain, shares = model._chain, np.full(len(pool), 1 / len(pool))
+    members = replace(
+        chain.members,
+        predictors=[kept.predictor for kept in pool],
         recipe=[{"trial": kept.number, "weight": 1 / len(pool)} | kept.recipe for kept in pool],
+    )
+    model._chain = replace(
+        chain, members=members, calibration=replace(chain.calibration, slopes=shares)
     )
     model.save(folder / "model.costopt")
     rows = patients(20, seed=1)[0]
@@ -60,6 +44,7 @@ if __name__ == "__main__":
         "trials": len(result.trials),
         "model": model.predict_proba(rows)[:, 1].tolist(),
         "run": result.select(trial=0).predict_proba(rows)[:, 1].tolist(),
+        "kinds": {name: " ".join(kind.keys) for name, kind in KINDS.items()},
     }
     (folder / "expected.json").write_text(json.dumps(expected, indent=1))
     for derived in ("report.html", "driver.lock"):

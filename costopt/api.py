@@ -1,0 +1,134 @@
+"""`search`: the steps of a search, in order."""
+
+from contextlib import ExitStack
+
+# Imported before the workers are forked, so that none of them spends its first trial on it.
+import lightgbm  # noqa: F401
+import numpy as np
+import sklearn.linear_model  # noqa: F401
+
+from costopt.columns.table import Table, TableLike
+from costopt.decisions.costs import CostMatrix
+from costopt.hints import Duration, FilePath, Names, PerRow, Positive
+from costopt.learners.fitting import Dataset
+from costopt.models.summary import describe_data
+from costopt.reports.words import data_check
+from costopt.runs.folder import RunFolder
+from costopt.runs.outputs import Outputs
+from costopt.storage.archive import library_versions
+from costopt.tuning.budget import Budget
+from costopt.tuning.history import new_study, quiet_optuna
+from costopt.tuning.loop import Loop
+from costopt.tuning.proposals import Proposer
+from costopt.tuning.result import RunSettings, SearchResult
+from costopt.tuning.space import Space, as_space
+from costopt.tuning.trial import TrialJob
+from costopt.validation.folds import Splitter
+from costopt.validation.problem import DataOptions, Problem, prepare
+from costopt.workers.dispatch import Compute
+from costopt.workers.progress import Progress
+
+
+def search(
+    X: TableLike,
+    y: PerRow,
+    cost_matrix: CostMatrix = None,
+    *,
+    positive: Positive = None,
+    space: FilePath | Space = "default",
+    time_budget: Duration | None = None,
+    n_trials: int | None = None,
+    trial_timeout: Duration | None = None,
+    cv: Splitter = 5,
+    groups: PerRow | None = None,
+    timestamps: PerRow | None = None,
+    gap: Duration | None = None,
+    sample_weight: PerRow | None = None,
+    drop: Names = (),
+    keep: Names = (),
+    prevalence: float | None = None,
+    blend: bool = True,
+    n_jobs: int = -1,
+    ray: str | None = None,
+    run_dir: FilePath | None = None,
+    random_state: int | None = 0,
+    verbose: bool = True,
+) -> SearchResult:
+    """Search resamplers, training cost ratios, losses, classifiers and thresholds together.
+
+    Args:
+        X: A DataFrame (pandas or Polars) or an array, with a row for each case.
+        y: The labels.
+        cost_matrix: `Costs`, or a matrix with actual classes in rows and predictions in columns.
+            With None, a miss costs the imbalance ratio and a false alarm 1.
+        positive: The event's label, unless the labels say it (0/1, yes/no and the like).
+        space: A preset's name, a TOML file or a `Space`.
+        time_budget: Wall clock, summed over resumes: seconds, "30m" or "8h".
+        n_trials: With neither budget, the search ends when gains cease, within a minute.
+        trial_timeout: When a trial counts as hung. The default grows with the data.
+        cv: A number of folds or a scikit-learn splitter.
+        groups: A column name or a value per row. A group stays on one side of every split.
+        timestamps: A column name or a value per row. Validation then runs forward in time.
+        gap: How late labels arrive, such as "30d".
+        sample_weight: A column name or a relative weight per row.
+        drop: Columns to leave out.
+        keep: Columns to use although they look like identifiers.
+        prevalence: The event rate where the model will be used, if it differs from y's.
+        blend: With False, the model is the best single pipeline.
+        n_jobs: Local workers, each with one thread.
+        ray: "local", "auto" or a cluster's address.
+        run_dir: Keep the run in this folder, and resume it if it exists.
+        random_state: The seed. With `n_trials` and one worker it fixes the result.
+        verbose: Show the data check and progress on standard error.
+    """
+    options, budget = DataOptions.among(locals()), Budget.read(time_budget, n_trials, trial_timeout)
+    compute = Compute(n_jobs, ray, verbose)
+    return run_search(*prepare(X, y, cost_matrix, options), budget, space, blend, compute, run_dir)
+
+
+def run_search(
+    problem: Problem,
+    matrix: np.ndarray,
+    table: Table,
+    budget: Budget,
+    space: Space | FilePath,
+    blend: bool,
+    compute: Compute,
+    run_dir: FilePath | None,
+) -> SearchResult:
+    space, seed = as_space(space), problem.seed
+    space.check_savable()
+    blend = bool(blend) and space.settings["blend"]
+    settings = RunSettings(
+        space.name, space.is_preset, space.description(), blend, library_versions()
+    )
+    folder, progress = None if run_dir is None else RunFolder(run_dir), Progress(compute.verbose)
+    with ExitStack() as stack:
+        stack.enter_context(quiet_optuna())
+        stack.callback(progress.close)
+        if folder:
+            stack.enter_context(folder.driving())
+            problem, settings = folder.begin(problem, settings)
+            space.settings, study = settings.space, folder.open_study()
+            pool = folder.pool(study.get_trials(deepcopy=False), None if space.own else ())
+            budget.spent = folder.progress().elapsed
+        else:
+            study, pool = new_study(), []
+        progress.say(data_check(describe_data(problem)))
+
+        def result() -> SearchResult:
+            trials = study.get_trials(deepcopy=False)
+            return SearchResult(problem, loop.pool, trials, settings, budget.so_far(), table)
+
+        outputs = Outputs(folder, result) if folder else None
+        loop: Loop = Loop(Proposer(space, problem, study, seed), pool, budget, outputs, progress)
+        job = TrialJob(
+            problem, space.fitter(Dataset.of(problem, matrix), seed), space.unavailable()
+        )
+        with compute.workers(job) as workers:
+            budget.ended_by = loop.run(workers)
+            finished = result()
+        if folder and outputs:
+            outputs.finish(finished)
+            folder.note_progress(budget.so_far())
+        return finished

@@ -1,0 +1,84 @@
+"""The chain: raw cells -> Columns -> Members -> Calibration -> Policy -> decision."""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import joblib
+import numpy as np
+
+from costopt.columns.schema import Columns
+from costopt.columns.table import Table
+from costopt.decisions.costs import CostMatrix, CostTable, read_costs
+from costopt.decisions.labels import Classes
+from costopt.decisions.rule import threshold_at
+from costopt.decisions.scored import prior_shift, shares_at
+from costopt.learners.base import Predictor
+from costopt.learners.candidate import MemberRecipe
+from costopt.learners.composite import logits_in_chunks, weighted_sum
+
+_cores = cache(joblib.cpu_count)
+
+
+@dataclass(frozen=True)
+class Members:
+    """Fitted learners, how they were made, and made-up rows for checking them after a load."""
+
+    predictors: list[Predictor]
+    recipe: list[MemberRecipe]
+    check_rows: np.ndarray
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`slopes` times the members' scores, plus `intercept`, are log-odds at the class `shares`.
+
+    With a `prevalence` they are then carried to that event rate.
+    """
+
+    classes: Classes
+    slopes: np.ndarray
+    intercept: np.ndarray
+    shares: np.ndarray
+    prevalence: float | None
+
+    @cached_property
+    def offset(self) -> np.ndarray:
+        shift = prior_shift(self.shares, self.classes.first_event, self.prevalence)
+        return self.intercept + shift[1:]
+
+    def read_costs(self, cost_matrix: CostMatrix) -> CostTable:
+        shares = shares_at(self.shares, self.classes.first_event, self.prevalence)
+        return read_costs(cost_matrix, self.classes, shares)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A row is flagged when its urgency under `costs` reaches `cut`, which `limits` chose."""
+
+    costs: CostTable
+    cut: float = 0.0
+    limits: dict[str, float] = field(default_factory=dict)
+    confidence: float | None = None
+
+    @property
+    def threshold(self) -> float:
+        return np.nan if self.costs.per_row else float(threshold_at(self.cut, self.costs.resolve()))
+
+
+@dataclass(frozen=True)
+class Chain:
+    columns: Columns
+    members: Members
+    calibration: Calibration
+    policy: Policy
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The weighted members as one predictor, whose additive parts are merged for speed."""
+        return weighted_sum(self.members.predictors, list(self.calibration.slopes))
+
+    def logits(self, table: Table) -> np.ndarray:
+        if len(table) == 0:
+            return np.empty((0, len(self.calibration.intercept)))
+        scores = logits_in_chunks(self.predictor, self.columns.encode(table), _cores())
+        return scores + self.calibration.offset

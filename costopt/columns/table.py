@@ -1,0 +1,169 @@
+"""A user's table, with its columns found by name and its per-row arguments lined up."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from costopt.columns.cells import CellReader, RawTable, Spelling, require_clean
+from costopt.decisions.labels import as_column, label_key
+from costopt.errors import InputError, listing, suggestion
+from costopt.hints import Label, PerRow
+
+# A pandas or Polars frame, or an array.
+TableLike: TypeAlias = ArrayLike | RawTable
+MAX_COLUMNS = 20_000
+MAX_SUBGROUPS = 200
+
+
+def are_names(names: list[str]) -> bool:
+    """Tell real column names from the positions that an array's columns get."""
+    return names != [str(position) for position in range(len(names))]
+
+
+def check_names(names: Iterable[object]) -> None:
+    index = pd.Index([str(name) for name in names])
+    if len(index) > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {len(index):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Check that rows are cases, or screen the columns first."
+        )
+    if index.has_duplicates:
+        raise InputError(
+            f"The table has duplicate column names: {listing(index[index.duplicated()].unique())}. "
+            "Give each column its own name."
+        )
+
+
+class Table:
+    def __init__(self, X: TableLike, trained: Spelling | None = None) -> None:
+        raw = X if isinstance(X, RawTable) else RawTable(_as_frame(X))
+        self.frame, self.has_index = raw.frame, isinstance(X, pd.DataFrame | RawTable)
+        self.names = [str(name) for name in self.frame.columns]
+        self.has_names = are_names(self.names)
+        self._positions = {name: position for position, name in enumerate(self.names)}
+        if len(self._positions) < len(self.names) or len(self.names) > MAX_COLUMNS:
+            check_names(self.names)
+        self.by_name = True
+        self.cells = CellReader(raw, trained)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def rename(self, names: list[str]) -> None:
+        """Find columns by position in `names` from now on."""
+        self.by_name = False
+        vars(self).pop("_loose_positions", None)
+        self._positions = {name: position for position, name in enumerate(names)}
+
+    @cached_property
+    def _loose_positions(self) -> dict[str, int]:
+        keys = pd.Index([label_key(name) for name in self._positions])
+        return {key: i for i, key in enumerate(keys) if keys.is_unique or (keys == key).sum() == 1}
+
+    def find(self, name: object) -> int | None:
+        """Return a column's position, forgiving spaces and letter case where that is safe."""
+        exact = self._positions.get(str(name))
+        return self._loose_positions.get(label_key(name)) if exact is None else exact
+
+    def position(self, name: object, role: str) -> int:
+        position = self.find(name)
+        if position is None:
+            raise InputError(
+                f"There is no column {name!r} for {role}. {suggestion(name, self.names)}"
+            )
+        return position
+
+    @cached_property
+    def columns(self) -> list[pd.Series]:
+        return [column for _, column in self.frame.items()]
+
+    def per_row(self, given: PerRow, role: str) -> pd.Series:
+        """Return the column that `given` names, or its own values, checked against the rows."""
+        if isinstance(given, str):
+            return self.columns[self.position(given, role)]
+        values = as_column(given, role)
+        if len(values) != len(self):
+            raise InputError(
+                f"X has {len(self):,} rows but {role} has {len(values):,}: the lengths must match."
+            )
+        indexed = self.has_index and isinstance(given, pd.Series | pd.DataFrame)
+        if indexed and not values.index.equals(self.frame.index):
+            raise InputError(
+                f"X and {role} have different pandas indexes, so their rows may not line up. "
+                f"Reorder {role} with .loc[X.index], or pass .to_numpy() if the order is right."
+            )
+        return values.set_axis(self.frame.index).rename(role)
+
+    def numbers(self, given: PerRow, role: str) -> np.ndarray:
+        """Return a finite number for every row."""
+        column = self.per_row(given, role)
+        values = require_clean(column, self.cells.numbers(column), "number", "Correct those cells.")
+        require_present(column, np.isnan(values))
+        return values
+
+    def weights(self, given: PerRow | None) -> np.ndarray:
+        if given is None:
+            return np.ones(len(self))
+        weights = self.numbers(given, "sample_weight")
+        if (weights < 0).any() or not weights.any():
+            raise InputError(
+                "sample_weight must not be negative, nor all zero; see row "
+                f"{listing(self.frame.index[weights <= 0], 5)}."
+            )
+        return weights / weights.mean()
+
+    def groups(self, given: PerRow | None) -> np.ndarray | None:
+        if given is None:
+            return None
+        column = self.per_row(given, "groups")
+        codes, uniques = pd.factorize(column)
+        keys = np.array([label_key(value) for value in uniques] + [""], dtype=object)
+        require_present(column, (keys == "")[codes])
+        return pd.factorize(keys)[0][codes]
+
+    def subgroups(self, given: PerRow) -> dict[Label, np.ndarray]:
+        """Return the rows of each value of a column; rows without one form a subgroup too."""
+        codes, uniques = pd.factorize(self.per_row(given, "by"))
+        if len(uniques) > MAX_SUBGROUPS:
+            raise InputError(
+                f"by= (--by) has {len(uniques):,} different values, and the limit is "
+                f"{MAX_SUBGROUPS}. Cut it into bands first."
+            )
+        values = [value.strip() if isinstance(value, str) else value for value in uniques.tolist()]
+        keys = np.array([label_key(value) for value in values] + [""], dtype=object)
+        names = dict(zip(keys[-2::-1], values[::-1], strict=True)) | {"": "(missing)"}
+        return {
+            names[key]: np.flatnonzero((keys == key)[codes]) for key in sorted(set(keys[codes]))
+        }
+
+
+def require_present(column: pd.Series, absent: np.ndarray) -> None:
+    if absent.any():
+        raise InputError(
+            f"{column.name!r} is missing (NaN or empty) in row {listing(column.index[absent], 5)}. "
+            "Fill in those rows or leave them out."
+        )
+
+
+def _as_frame(X: ArrayLike) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if issparse(X):
+        raise InputError("X is a sparse matrix, which is not supported. Pass X.toarray().")
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
+        return pa.table(X).to_pandas(date_as_object=False)
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows and columns, but its shape is {array.shape}. "
+            "Reshape your data: pass a DataFrame or a two-dimensional array."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass real numbers.")
+    return pd.DataFrame(array, copy=False).infer_objects()

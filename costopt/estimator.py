@@ -1,0 +1,150 @@
+"""The search as a scikit-learn estimator, and expected cost as a scorer."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from costopt.api import search
+from costopt.columns.table import Table, TableLike
+from costopt.decisions.costs import CostMatrix, is_matrix, read_costs
+from costopt.decisions.labels import as_column, default_event, read_labels
+from costopt.decisions.rule import pick
+from costopt.decisions.scored import class_shares
+from costopt.decisions.sweep import costs_by_decision
+from costopt.errors import InputError
+from costopt.hints import Duration, Estimator, FilePath, Names, PerRow, Positive
+from costopt.tuning.space import Space
+from costopt.validation.folds import Splitter
+
+# scikit-learn's estimator checks that cannot hold, each with its reason.
+EXPECTED_FAILED_CHECKS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Repeating a row puts it in several folds, and weighting it does not."
+    ),
+}
+
+
+@dataclass(repr=False, eq=False)
+class CostOptClassifier(ClassifierMixin, BaseEstimator):
+    """`costopt.search` behind `fit`. The parameters are the same.
+
+    So that it runs inside any outer validation, `cv` shrinks to the size of the smallest class,
+    and without costs the event defaults to the rarest class. After `fit`, `result_` is the
+    `SearchResult` and `model_` its recommended `Model`.
+    """
+
+    __metadata_request__fit = {"groups": True, "timestamps": True}  # noqa: RUF012
+
+    cost_matrix: CostMatrix = None
+    _: KW_ONLY
+    positive: Positive = None
+    space: Space | FilePath = "default"
+    time_budget: Duration | None = None
+    n_trials: int | None = None
+    trial_timeout: Duration | None = None
+    cv: Splitter = 5
+    gap: Duration | None = None
+    drop: Names = ()
+    keep: Names = ()
+    prevalence: float | None = None
+    blend: bool = True
+    n_jobs: int = -1
+    ray: str | None = None
+    random_state: int | None = 0
+    verbose: bool = False
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: PerRow | None = None,
+        groups: PerRow | None = None,
+        timestamps: PerRow | None = None,
+    ) -> "CostOptClassifier":
+        Table(X)
+        validate_data(self, X, y, skip_check_array=True)
+        if not isinstance(y, pd.Series):
+            y = column_or_1d(np.asarray(y), warn=True)
+        labels = as_column(y, "y")
+        if labels.dtype.kind == "f":
+            check_classification_targets(labels.dropna())
+        options = self.get_params(deep=False)
+        if isinstance(self.cv, Integral) and len(labels):
+            options["cv"] = min(self.cv, max(2, int(labels.astype(str).value_counts().min())))
+        if self.positive is None and self.cost_matrix is None and len(labels):
+            options["positive"] = default_event(labels)
+        self.result_ = search(
+            X, y, sample_weight=sample_weight, groups=groups, timestamps=timestamps, **options
+        )
+        self.model_ = self.result_.best
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict(
+        self, X: TableLike, *, cost_matrix: CostMatrix = None, capacity: int | None = None
+    ) -> np.ndarray:
+        self._check(X)
+        return self.model_.predict(X, cost_matrix=cost_matrix, capacity=capacity)
+
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        self._check(X)
+        return self.model_.predict_proba(X)
+
+    def _check(self, X: TableLike) -> None:
+        """Tables are matched by name in the model; arrays follow scikit-learn's conventions."""
+        check_is_fitted(self)
+        if not hasattr(X, "columns"):
+            Table(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class CostScorer:
+    """Minus the mean cost of an estimator's decisions, since scikit-learn maximises scores."""
+
+    def __init__(self, cost_matrix: CostMatrix, positive: Positive = None) -> None:
+        if cost_matrix is None:
+            raise InputError("cost_scorer needs costs, such as Costs(fn=10, fp=1).")
+        self.cost_matrix, self.positive = cost_matrix, positive
+        self._weight_request: bool | str | None = None
+
+    def __call__(
+        self, estimator: Estimator, X: TableLike, y: ArrayLike, sample_weight: PerRow | None = None
+    ) -> float:
+        known = getattr(estimator, "classes_", y)
+        classes, _ = read_labels(known, self.positive, has_matrix=is_matrix(self.cost_matrix))
+        table = Table(X)
+        actual, weights = classes.encode(table.per_row(y, "y")), table.weights(sample_weight)
+        shares = class_shares(actual, weights, len(classes))
+        costs = read_costs(self.cost_matrix, classes, shares).resolve(table.numbers)
+        incurred = pick(costs_by_decision(actual, costs), classes.encode(estimator.predict(X)))
+        return -float(np.average(incurred, weights=weights))
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "CostScorer":
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        return True
+
+
+def cost_scorer(cost_matrix: CostMatrix, positive: Positive = None) -> CostScorer:
+    """Return a scorer for `scoring=`. Per-row costs must be column names, to follow the splits."""
+    return CostScorer(cost_matrix, positive)

@@ -1,0 +1,1 @@
+"""The two fixed studies, compare and stability."""

@@ -1,0 +1,1 @@
+"""Bytes to raw cells and back, and the safe replacement of a file."""

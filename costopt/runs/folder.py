@@ -1,0 +1,238 @@
+"""The run folder: what a search writes so that it can be resumed, watched and reopened."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, replace
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from costopt.chain.assembly import Kept
+from costopt.errors import InputError, RunError, listing
+from costopt.files.output import PARTIAL_SUFFIX, atomic
+from costopt.hints import FilePath, Plain
+from costopt.storage.archive import read_archive, write_archive
+from costopt.storage.foreign import Trusted
+from costopt.storage.migrations import FORMAT_VERSION, migrated
+from costopt.tuning.budget import Spent
+from costopt.tuning.history import STUDY_NAME, new_study
+from costopt.tuning.pool import survivors
+from costopt.tuning.result import RunSettings
+from costopt.validation.problem import Problem
+
+PRIVATE = 0o600
+_LOCK = "driver.lock"
+# The keys of run.json's settings and of progress.json, in the order of their classes' fields.
+_SETTINGS_KEYS = ("space_name", "is_preset", "space", "blend", "versions")
+_PROGRESS_KEYS = ("elapsed", "time_budget", "n_trials", "ended_by")
+# A killed driver's workers share its lock for the moment that they outlive it.
+_LOCK_WAIT_SECONDS = 1.5
+
+
+class _AlreadyLocked:
+    """The driver's lock guards the journal. Optuna's own would go stale when it is killed."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        return None
+
+
+class RunFolder:
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path).absolute()
+        self._journal, self._manifest = self.path / "journal.log", self.path / "run.json"
+
+    @property
+    def exists(self) -> bool:
+        return self._manifest.is_file()
+
+    @contextmanager
+    def driving(self) -> Iterator[None]:
+        """Become the folder's only writer, creating it if need be."""
+        self._refuse_foreign_files()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            with FileLock(self.path / _LOCK, _LOCK_WAIT_SECONDS, PRIVATE):
+                for leftover in self.path.glob(f"**/.*{PARTIAL_SUFFIX}"):
+                    leftover.unlink()
+                yield
+        except Timeout:
+            raise RunError(
+                f"Another search is running in {self.path}. Wait for it, stop it, or choose "
+                "another folder; `costopt status` shows how far it is."
+            ) from None
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to {self.path}: {error.strerror or error}. Finished trials are "
+                "safe. Free disk space or mend the permissions, then run the same search again."
+            ) from None
+
+    def _refuse_foreign_files(self) -> None:
+        if self.exists or not self.path.exists():
+            return
+        if not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Name a new or empty folder for the run.")
+        others = [
+            p.name for p in self.path.iterdir() if p.name != _LOCK and p.suffix != PARTIAL_SUFFIX
+        ]
+        if others:
+            raise InputError(
+                f"{self.path} holds other files ({listing(sorted(others), 3)}) and is no run "
+                "folder, so it is left alone. Name a new or empty folder."
+            )
+
+    def is_live(self) -> bool:
+        try:
+            with FileLock(self.path / _LOCK, 0, PRIVATE):
+                return False
+        except Timeout:
+            return True
+        except OSError:
+            return False
+
+    def manifest(self) -> tuple[dict[str, Plain], RunSettings]:
+        """Return the problem's signature and the run's settings."""
+        try:
+            manifest = json.loads(self._manifest.read_bytes())
+            if manifest["format"] != "costopt run":
+                raise ValueError
+            manifest = migrated("run", manifest, manifest["format_version"], self.path)
+            settings = RunSettings(*(manifest["settings"][key] for key in _SETTINGS_KEYS))
+            return manifest["signature"], settings
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{self.path} is not a run folder: it has no run.json that costopt wrote. "
+                "Name the folder that was given as run_dir= (--out), or a new one."
+            ) from None
+
+    def begin(self, problem: Problem, settings: RunSettings) -> tuple[Problem, RunSettings]:
+        """Store a new run, or return the stored problem and settings if they match these."""
+        given = problem.signature, settings
+        signature, settings = self.manifest() if self.exists else given
+        # A run that never started a trial, say because its cluster was down, binds nobody.
+        if not self.trials():
+            (self.path / "problem.zip").unlink(missing_ok=True)
+            signature, settings = given
+        self._refuse_differences(_comparable(signature, settings), _comparable(*given))
+        header = {"format": "costopt run", "format_version": FORMAT_VERSION, "signature": signature}
+        stored = dict(zip(_SETTINGS_KEYS, astuple(settings), strict=True))
+        self.write_json("run.json", header | {"settings": stored})
+        (self.path / "pool").mkdir(0o700, exist_ok=True)
+        if (self.path / "problem.zip").exists():
+            return self.problem(), settings
+        with atomic(self.path / "problem.zip", PRIVATE) as file:
+            write_archive(file, problem)
+        return problem, settings
+
+    def _refuse_differences(self, stored: dict[str, Plain], given: dict[str, Plain]) -> None:
+        words = {
+            "X": "the data (X)",
+            "y": "the labels (y)",
+            "cost_matrix": "the costs (cost_matrix)",
+        }
+        words |= {"random_state": "random_state (--seed)"}
+        plain = ("positive", "cv", "gap", "drop", "keep", "prevalence", "random_state", "blend")
+        differences = [
+            words.get(key, key)
+            + (f" (was {stored[key]!r}, now {given[key]!r})" if key in plain else "")
+            for key in given
+            if stored[key] != given[key]
+        ]
+        if differences:
+            raise InputError(
+                f"{self.path} holds a run that differs in {', '.join(differences)}. Repeat its "
+                "arguments to resume it, or name a new folder."
+            )
+
+    def problem(self) -> Problem:
+        return read_archive(self.path / "problem.zip", Problem)
+
+    def open_study(self) -> optuna.Study:
+        """Open the journal for writing, mending whatever a crash left."""
+        self._journal.touch(PRIVATE)
+        # The next write would be glued to a torn line, which corrupts the study for good.
+        os.truncate(self._journal, self._journal.read_bytes().rfind(b"\n") + 1)
+        Path(f"{self._journal}.lock").unlink(missing_ok=True)
+        storage = self._storage()
+        is_new = not storage.get_all_studies()
+        study = (
+            new_study(storage) if is_new else optuna.load_study(study_name=None, storage=storage)
+        )
+        number = storage.get_study_id_from_name(STUDY_NAME)
+        for trial in study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            trial_id = storage.get_trial_id_from_study_id_trial_number(number, trial.number)
+            for key, value in (("cause", "stopped"), ("reason", "stopped: its driver was lost")):
+                storage.set_trial_user_attr(trial_id, key, value)
+            study.tell(trial.number, state=TrialState.FAIL)
+        return study
+
+    def _storage(self) -> JournalStorage:
+        lock: Any = _AlreadyLocked()
+        return JournalStorage(JournalFileBackend(str(self._journal), lock))
+
+    def trials(self) -> list[optuna.trial.FrozenTrial]:
+        """Read the journal without writing to it."""
+        if not self._journal.exists():
+            return []
+        storage = self._storage()
+        if not storage.get_all_studies():
+            return []
+        return storage.get_all_trials(storage.get_study_id_from_name(STUDY_NAME), deepcopy=False)
+
+    def keep(self, kept: Kept) -> None:
+        with atomic(self.path / "pool" / f"{kept.number}.zip", PRIVATE) as file:
+            write_archive(file, kept)
+
+    def discard_all_but(self, pool: list[Kept]) -> None:
+        numbers = {str(kept.number) for kept in pool}
+        for path in (self.path / "pool").glob("*.zip"):
+            if path.stem not in numbers:
+                path.unlink()
+
+    def pool(self, trials: list[optuna.trial.FrozenTrial], trusted: Trusted | None) -> list[Kept]:
+        found = []
+        for number in (trial.number for trial in trials if trial.state == TrialState.COMPLETE):
+            path = self.path / "pool" / f"{number}.zip"
+            try:
+                found += [read_archive(path, Kept, trusted)] if path.exists() else []
+            except InputError:
+                # A live driver may have discarded it just now.
+                if path.exists():
+                    raise
+        return survivors(found)
+
+    def write_json(self, name: str, content: object) -> None:
+        with atomic(self.path / name, PRIVATE) as file:
+            file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
+
+    def note_progress(self, spent: Spent) -> None:
+        progress = dict(zip(_PROGRESS_KEYS, astuple(spent), strict=True))
+        self.write_json("progress.json", progress | {"written": time.time()})
+
+    def progress(self, live: bool = False) -> Spent:
+        """With a `live` driver, the time since its last note counts too."""
+        path = self.path / "progress.json"
+        if not path.exists():
+            return Spent()
+        found = json.loads(path.read_bytes())
+        spent = Spent(*(found[key] for key in _PROGRESS_KEYS))
+        since = time.time() - found["written"] if live else 0
+        return replace(spent, elapsed=spent.elapsed + since)
+
+
+def _comparable(signature: dict[str, Plain], settings: RunSettings) -> dict[str, Plain]:
+    """A preset is compared by name, so that a run outlives a release that changes the preset."""
+    space = settings.space_name if settings.is_preset else settings.space
+    return dict(json.loads(json.dumps(signature | {"space": space, "blend": settings.blend})))

@@ -1,0 +1,1 @@
+"""Records, the archive that holds them, and migrations from older formats."""

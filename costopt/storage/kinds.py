@@ -1,0 +1,89 @@
+"""The file format: each kind of record, the class that it opens as, and its keys.
+
+The strings are the format. Keys are matched to a class's fields by position, so classes and fields
+can be renamed or moved freely. Changing a string, or what it means, takes a migration.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from costopt.chain import assembly, links
+from costopt.columns import cells, kinds, schema
+from costopt.decisions import costs, labels, scored
+from costopt.learners import (
+    additive,
+    boosters,
+    committees,
+    composite,
+    estimators,
+    forests,
+    kernels,
+    networks,
+    trees,
+)
+from costopt.validation import folds, problem
+from costopt.views import encoding
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """`figures` has a row for each of `metrics`; `check_logits` are the check rows' scores."""
+
+    versions: dict[str, str]
+    chain: links.Chain
+    bins: list[scored.Binned]
+    metrics: list[str]
+    figures: np.ndarray
+    regret: float | None
+    check_logits: np.ndarray
+
+
+class Kind:
+    def __init__(self, build: type, keys: str) -> None:
+        self.build, self.keys = build, keys.split()
+
+
+KINDS = {
+    "model": Kind(ModelFile, "versions chain held_out metrics figures regret check_logits"),
+    "trial": Kind(assembly.Kept, "number objective opening recipe predictor logits own_logits"),
+    "problem": Kind(
+        problem.Problem,
+        "columns classes y weights groups folds costs cost_values cost_columns prevalence "
+        "findings check_rows signature discrete",
+    ),
+    "findings": Kind(problem.Findings, "constant identifiers separating"),
+    "folds": Kind(folds.Folds, "splits forward"),
+    "chain": Kind(links.Chain, "columns members calibration policy"),
+    "members": Kind(links.Members, "predictors recipe check_rows"),
+    "calibration": Kind(links.Calibration, "classes slopes intercept shares prevalence"),
+    "policy": Kind(links.Policy, "costs cut limits confidence"),
+    "classes": Kind(labels.Classes, "labels first_event"),
+    "costs": Kind(costs.CostTable, "cells assumed"),
+    "between": Kind(costs.Between, "low high"),
+    "binned": Kind(scored.Binned, "logits y counts weights first_event design_effect"),
+    "columns": Kind(schema.Columns, "used names spelling"),
+    "spelling": Kind(cells.Spelling, "decimal date_order missing"),
+    "number_column": Kind(kinds.NumberColumn, "name origin decimal"),
+    "date_column": Kind(kinds.DateColumn, "name parts order"),
+    "category_column": Kind(kinds.CategoryColumn, "name levels case_matters"),
+    "curve": Kind(encoding.Curve, "knots values"),
+    "encoder": Kind(encoding.Encoder, "curves"),
+    "tree_view": Kind(encoding.TreeView, "sources levels"),
+    "sum": Kind(composite.Sum, "parts weights"),
+    "screened": Kind(composite.Screened, "features inner"),
+    "additive": Kind(additive.Additive, "curves intercept"),
+    "lightgbm": Kind(boosters.LightGBMTrees, "text view offset"),
+    "xgboost": Kind(boosters.XGBoostTrees, "ubjson view offset"),
+    "network": Kind(networks.Network, "encoder weights biases activation"),
+    "trees": Kind(
+        trees.Trees, "starts children features thresholds missing_goes_left values width"
+    ),
+    "forest": Kind(forests.Forest, "trees view smoothing"),
+    "committees": Kind(committees.Committees, "encoder trees sizes boosted smoothing"),
+    "kernel_machine": Kind(
+        kernels.KernelMachine, "encoder vectors weights intercepts kernel gamma degree coef0"
+    ),
+    "wrapped": Kind(estimators.Wrapped, "encoder estimator smoothing"),
+}
+KIND_OF = {kind.build: name for name, kind in KINDS.items()}

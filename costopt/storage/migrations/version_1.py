@@ -1,0 +1,105 @@
+"""From format version 1, in which "$" named a record's kind and other objects were mappings."""
+
+import numpy as np
+
+from costopt.hints import Plain
+from costopt.learners.committees import Committees
+from costopt.learners.kernels import KernelMachine
+from costopt.storage.migrations.skops_reader import read_attributes
+from costopt.views.encoding import Encoder
+
+_ENSEMBLES = {
+    "BalancedBaggingClassifier",
+    "BalancedRandomForestClassifier",
+    "EasyEnsembleClassifier",
+    "RUSBoostClassifier",
+}
+_TREE_KEYS = ("starts", "children", "features", "thresholds", "missing_goes_left")
+
+
+def upgrade(kind: str, content: Plain, blob: bytes) -> Plain:
+    if kind == "run":
+        return content
+    return {"model": _model, "trial": _trial, "problem": _problem}[kind](content, blob)
+
+
+def _fields(old: Plain, blob: bytes) -> Plain:
+    return {key: _record(value, blob) for key, value in old.items()}
+
+
+def _record(old: Plain, blob: bytes) -> Plain:
+    if isinstance(old, list):
+        return [_record(item, blob) for item in old]
+    if not isinstance(old, dict):
+        return old
+    # A cost column could be named "$" too, but its value is no text.
+    if not isinstance(old.get("$"), str):
+        return {"kind": "mapping", "items": [list(item) for item in _fields(old, blob).items()]}
+    kind = old.pop("$")
+    record = {"kind": kind} | _fields(old, blob)
+    return _CHANGES[kind](record, blob) if kind in _CHANGES else record
+
+
+def _model(old: Plain, blob: bytes) -> Plain:
+    scorer, performance = (_fields(old.pop(key), blob) for key in ("scorer", "performance"))
+    model = _fields(old, blob)
+    # The members were stored as one weighted sum, which is now the only member.
+    members = {"kind": "members", "predictors": [scorer["predictor"]]}
+    calibration = {"kind": "calibration", "slopes": np.ones(1), "prevalence": model["prevalence"]}
+    policy = {"kind": "policy", "limits": _record({}, blob), "confidence": None}
+    chain = {
+        "kind": "chain",
+        "columns": scorer["schema"],
+        "members": members | _picked(scorer, "recipe", "check_rows"),
+        "calibration": calibration | _picked(scorer, "classes", "intercept", "shares"),
+        "policy": policy | _picked(model, "costs", "cut"),
+    }
+    figures = {"metrics": performance["metrics"], "figures": performance["values"]}
+    return model | figures | {"kind": "model", "chain": chain, "held_out": [scorer["evidence"]]}
+
+
+def _trial(old: Plain, blob: bytes) -> Plain:
+    trial = _fields(old, blob)
+    return trial | {"kind": "trial", "own_logits": trial["probe"]}
+
+
+def _problem(old: Plain, blob: bytes) -> Plain:
+    parts = {key: {"kind": key} | _fields(old.pop(key), blob) for key in ("folds", "findings")}
+    problem = _fields(old, blob)
+    return problem | parts | {"kind": "problem", "columns": problem["schema"]}
+
+
+def _picked(record: Plain, *keys: str) -> Plain:
+    return {key: record[key] for key in keys}
+
+
+def _columns(record: Plain, blob: bytes) -> Plain:
+    return record | {"kind": "columns", "used": record["columns"]}
+
+
+def _forest(record: Plain, blob: bytes) -> Plain:
+    width = record["view"]["sources"]["shape"][0]
+    trees = {"kind": "trees", "values": record["shares"], "width": width}
+    return record | {"trees": trees | _picked(record, *_TREE_KEYS)}
+
+
+def _wrapped(record: Plain, blob: bytes) -> Plain:
+    """Built-in learners were library objects too. They become arrays, without their library."""
+    start, size = record["estimator"]["at"]
+    fitted = read_attributes(blob[start : start + size], _ENSEMBLES | {"SVC"})
+    # Only a user's own arguments lead to what arrays cannot stand for; that stays an object.
+    if fitted is None:
+        return record
+    try:
+        if hasattr(fitted, "support_vectors_"):
+            if fitted.probability is True or fitted.kernel is None:
+                return record
+            machine = KernelMachine.of(fitted, Encoder([]), fitted._gamma, fitted._n_support)
+            return {"kind": "kernel_machine"} | vars(machine) | _picked(record, "encoder")
+        committees = Committees.of(fitted, Encoder([]), record["smoothing"])
+        return {"kind": "committees"} | vars(committees) | _picked(record, "encoder")
+    except AttributeError:
+        return record
+
+
+_CHANGES = {"schema": _columns, "forest": _forest, "wrapped": _wrapped}

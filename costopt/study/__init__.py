@@ -1,1 +1,0 @@
-"""Search spaces, the Optuna loop, workers, run folders and results."""

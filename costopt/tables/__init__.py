@@ -1,1 +1,0 @@
-"""Files, column types, data checks and folds."""

@@ -1,0 +1,1 @@
+"""Spaces, proposals, budgets and the Optuna loop."""

@@ -1,0 +1,84 @@
+"""Walking through a space, one choice at a time, to a candidate."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+
+from costopt.decisions.costs import cost_ratio
+from costopt.hints import Parameters, Plain, Scalar
+from costopt.learners.candidate import Candidate
+from costopt.tuning.forecast import Forecast
+from costopt.tuning.ranges import Choice, Interval, Range
+from costopt.tuning.space import Space
+from costopt.validation.problem import Problem
+
+# Given a parameter's name and range, and the options that are open (None for all), pick a value.
+Chooser = Callable[[str, Range, Sequence[Scalar] | None], Plain]
+
+
+class Drawer:
+    """`classifiers` are those that take one of the space's losses, and `runnable` the installed."""
+
+    def __init__(self, space: Space, problem: Problem) -> None:
+        self.space, self.forecast = space, Forecast(space, problem)
+        self.classifiers = [name for name in space.settings["classifiers"] if space.losses_of(name)]
+        self.runnable = [name for name in self.classifiers if not space.lacks(name)]
+        self.training, self._ranges = space.ranges("training"), cache(space.ranges)
+        self._classifiers, self._resamplers = space.classifiers, space.resamplers
+        self._per_row = problem.costs.per_row
+        imbalance = float(f"{problem.imbalance_ratio:.10g}")
+        self.ratios = {
+            "imbalance": imbalance,
+            "sqrt_imbalance": math.sqrt(imbalance),
+            "costs": cost_ratio(problem.cost_values, problem.classes.first_event),
+        }
+        reach = self.training["cost_ratio_reach"].nearest(None)
+        reach = max(reach, *(max(r / imbalance, imbalance / r) for r in (1, self.ratios["costs"])))
+        # On a log scale the middle of this range, where TPE centres its prior, is the imbalance.
+        self._ratio = Interval(imbalance / reach, imbalance * reach, log=True, start=imbalance)
+
+    def draw(self, choose: Chooser, classifiers: list[str], allowance: float) -> Candidate:
+        """Draw one of `classifiers`, with a resampler that leaves it within `allowance` seconds."""
+        settings, forecast = self.space.settings, self.forecast
+
+        def pick(name: str, span: Range, open_options: Sequence[Scalar] | None = None) -> Plain:
+            is_fixed = isinstance(span, Choice) and len(span.options) == 1
+            return span.nearest(None) if is_fixed else choose(name, span, open_options or None)
+
+        def training(name: str, open_options: Sequence[Scalar] | None = None) -> Plain:
+            return pick(name, self.training[name], open_options)
+
+        def parameters(kind: str, name: str) -> Parameters:
+            spans = self._ranges(kind, name)
+            return {key: pick(f"{name}.{key}", span) for key, span in spans.items()}
+
+        classifier = pick("classifier", Choice(self.classifiers), classifiers)
+        names = settings["resamplers"]
+        affordable = [n for n in names if forecast.least_seconds(classifier, n) <= allowance]
+        resampler = pick("resampler", Choice(names), affordable)
+        candidate = Candidate(classifier, parameters("classifier", classifier), resampler)
+        sampling = parameters("resampler", resampler)
+        if self._resamplers[resampler].direction:
+            affordable = [
+                balance
+                for balance in forecast.balances(resampler)
+                if forecast.seconds(replace(candidate, resampler_parameters={"balance": balance}))
+                <= allowance
+            ]
+            is_choice = isinstance(self.training["balance"], Choice)
+            sampling["balance"] = training("balance", affordable if is_choice else None)
+        loss = pick("loss", Choice(settings["losses"]), self.space.losses_of(classifier))
+        weighs_rows = self._per_row and self._classifiers[classifier].accepts_weights
+        ratio = None if loss == "plain" else pick("training_cost_ratio", self._ratio)
+        return replace(
+            candidate,
+            resampler_parameters=sampling,
+            loss=loss,
+            training_cost_ratio=ratio,
+            focal_gamma=training("focal_gamma") if loss == "focal" else None,
+            screen=int(training("screen")),
+            focus=float(training("focus")),
+            metacost=bool(training("metacost")),
+            row_cost_power=training("row_cost_power") if weighs_rows else 0.0,
+        )

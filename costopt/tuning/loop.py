@@ -1,0 +1,219 @@
+"""The driver: ask Optuna, hand the candidate to a worker, tell Optuna, and keep to the budget."""
+
+import math
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from optuna import Trial
+from optuna.trial import TrialState
+
+from costopt.chain.assembly import Kept
+from costopt.chain.blending import ROWS_PER_CLASS
+from costopt.errors import RunError
+from costopt.learners.candidate import Candidate
+from costopt.reports.phrases import count
+from costopt.tuning.budget import Budget, Spent
+from costopt.tuning.history import counts_toward_budget
+from costopt.tuning.pool import survivors
+from costopt.tuning.proposals import Proposer
+from costopt.tuning.trial import Outcome
+from costopt.workers.base import UNEXPECTED, Failure, Workers
+from costopt.workers.progress import Progress
+
+_HOPELESS_AFTER = 10
+_PATIENCE = 25
+_WORTHWHILE_GAIN = 0.002
+# Learners that can stop early are told to do so at this share of their time.
+_TRAINING_SHARE = 0.75
+
+
+class Keeper(Protocol):
+    """Whatever stores a search as it goes. It will need `finishing_seconds` at the end."""
+
+    finishing_seconds: float
+
+    def keep(self, kept: Kept) -> None: ...
+
+    def discard_all_but(self, pool: list[Kept]) -> None: ...
+
+    def checkpoint(self, spent: Spent, pool: list[Kept]) -> None: ...
+
+
+@dataclass
+class Running:
+    trial: Trial
+    candidate: Candidate
+    started: float
+
+
+class Loop:
+    def __init__(
+        self,
+        proposer: Proposer,
+        pool: list[Kept],
+        budget: Budget,
+        keeper: Keeper | None,
+        progress: Progress,
+    ) -> None:
+        self.proposer, self.study, self.problem = proposer, proposer.study, proposer.problem
+        self.pool, self.budget, self.keeper, self.progress = pool, budget, keeper, progress
+        self.running: dict[int, Running] = {}
+        self.reasons: Counter[str] = Counter()
+        self.crashes: Counter[str] = Counter()
+        self.interrupted = False
+        self.traceback: str | None = None
+        self.finished = self.last_gain = 0
+        self.best, self.slowest = math.inf, 0.0
+        for trial in filter(counts_toward_budget, self.study.get_trials(deepcopy=False)):
+            self._count(trial.value)
+
+    @property
+    def time_left(self) -> float:
+        """The seconds that trials may still take, leaving enough to assemble the result."""
+        rows, pool = len(self.problem.y), self.pool
+        members = len(pool) if all(kept.opening for kept in pool) else 2 * len(pool)
+        reserve = 0.02 + 3e-6 * rows + members * (0.002 + 4e-7 * min(rows, ROWS_PER_CLASS))
+        reserve += self.keeper.finishing_seconds if self.keeper else 0.0
+        return self.budget.total - self.budget.elapsed - min(reserve, self.budget.total / 3)
+
+    def run(self, workers: Workers) -> str:
+        """Search until a budget or a signal ends it, and return why it ended."""
+        with self._catching_signals():
+            while not (reason := self._reason_to_stop()):
+                self._fill(workers)
+                if not self.running:
+                    reason = "time budget"
+                    break
+                timeout = min(0.2, max(self.time_left, 0.01))
+                for number, reply in workers.collect(timeout):
+                    self._finish(self.running.pop(number), reply)
+                if self.keeper and not self._reason_to_stop():
+                    # Workers get their next trial first, so that they do not wait for the disk.
+                    self._fill(workers)
+                    self.keeper.checkpoint(self.budget.so_far(), self.pool)
+                self.progress.update(self._share_done(), self._status())
+            for number in list(self.running):
+                workers.cancel(number)
+                self._finish(self.running.pop(number), Failure("stopped", f"stopped: {reason}"))
+        if not self.pool:
+            raise RunError(self._why_nothing_worked())
+        return reason
+
+    def _reason_to_stop(self) -> str | None:
+        if self.interrupted:
+            return "interrupted"
+        if self.finished >= (self.budget.trials or math.inf):
+            return "trial budget"
+        if not self.pool:
+            # Without one finished trial there is no model, so the clock cannot end the search.
+            hung = self.time_left <= 0 and self.reasons.total() > 1
+            return "failures" if hung or self.reasons.total() >= _HOPELESS_AFTER else None
+        if self.time_left <= 0:
+            return "time budget"
+        stalled = self.finished - self.last_gain >= _PATIENCE and not self.proposer.opening.waiting
+        return "gains ceased" if self.budget.open_ended and stalled else None
+
+    def _fill(self, workers: Workers) -> None:
+        capacity = workers.capacity()
+        while len(self.running) < min(capacity, (self.budget.trials or math.inf) - self.finished):
+            left = self.time_left
+            cells = len(self.problem.y) * len(self.problem.columns.levels)
+            limit = self.budget.trial_limit(cells, self.slowest)
+            allowance = min(self.budget.allowance(capacity), limit, left)
+            proposal = self.proposer.propose(allowance, needed=not (self.pool or self.running))
+            if proposal is None:
+                return
+            trial, candidate = proposal
+            trial.set_user_attr("recipe", candidate.recipe())
+            soft_limit = min(limit, max(left, 0.1)) * _TRAINING_SHARE
+            if not (self.pool or self.budget.trial_timeout):
+                limit += 3 * self.proposer.forecast.seconds(candidate)
+            workers.submit(trial.number, (candidate, soft_limit), limit)
+            self.running[trial.number] = Running(trial, candidate, time.monotonic())
+
+    def _finish(self, running: Running, reply: Outcome | Failure) -> None:
+        trial = running.trial
+        trial.set_user_attr("elapsed", self.budget.elapsed)
+        if isinstance(reply, Failure):
+            self._fail(running, replace(reply, cause="stopped") if self.interrupted else reply)
+            return
+        figures = reply.figures
+        self.slowest = max(self.slowest, figures["seconds"])
+        # Without a time budget the clock must not steer the search, so that a seed fixes it.
+        if self.budget.total < math.inf:
+            self.proposer.observe(running.candidate, figures["seconds"], reply.objective)
+        recipe = running.candidate.recipe(figures["training_cost_ratio"])
+        opening = trial.user_attrs.get("opening", math.inf) < self.proposer.opening.always_kept
+        scores = (reply.predictor, reply.logits, reply.own_logits)
+        kept = Kept(trial.number, reply.objective, opening, recipe, *scores)
+        self.pool = survivors([*self.pool, kept])
+        # The journal may call a trial finished only once its predictor is on disk.
+        if self.keeper and any(survivor is kept for survivor in self.pool):
+            self.keeper.keep(kept)
+        for key, value in figures.items():
+            trial.set_user_attr(key, value)
+        self.study.tell(trial, reply.objective)
+        if self.keeper:
+            self.keeper.discard_all_but(self.pool)
+        self._count(reply.objective)
+
+    def _fail(self, running: Running, failure: Failure) -> None:
+        """The sampler avoids what was pruned and ignores what failed, so only accidents fail."""
+        trial, seconds = running.trial, time.monotonic() - running.started
+        for key, value in (vars(failure) | {"seconds": seconds}).items():
+            trial.set_user_attr(key, value)
+        classifier, cause = running.candidate.classifier, failure.cause
+        self.crashes[classifier] += cause == "crash"
+        accident = cause in ("stopped", UNEXPECTED) or (
+            cause == "crash" and self.crashes[classifier] <= 3
+        )
+        self.study.tell(trial, state=TrialState.FAIL if accident else TrialState.PRUNED)
+        if cause != "stopped":
+            self.reasons[failure.reason] += 1
+            self.traceback = failure.traceback if cause == UNEXPECTED else self.traceback
+            self._count(None)
+
+    def _count(self, objective: float | None) -> None:
+        self.finished += 1
+        if objective is not None and objective < self.best * (1 - _WORTHWHILE_GAIN):
+            self.best, self.last_gain = objective, self.finished
+
+    def _share_done(self) -> float:
+        by_trials = self.finished / (self.budget.trials or math.inf)
+        return max(by_trials, self.budget.elapsed / self.budget.total)
+
+    def _status(self) -> str:
+        status = f"{count(self.finished, 'trial')} in {self.budget.elapsed:.0f} s"
+        if self.pool:
+            best = min(self.pool, key=lambda kept: kept.objective)
+            status += f", best so far {best.recipe['classifier']} (loss {best.objective:.4f})"
+        return status
+
+    def _why_nothing_worked(self) -> str:
+        if not self.reasons:
+            return "The search was stopped before any trial had finished. Run it again for longer."
+        causes = "; ".join(f"{reason} ({n} trials)" for reason, n in self.reasons.most_common(3))
+        remedy = "Change the space or the limit."
+        if self.traceback:
+            remedy = f"That is a fault in costopt or in a learner:\n{self.traceback}"
+        return f"Every trial failed, so the search stopped: {causes}. {remedy}"
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def stop(number: int, frame: object) -> None:
+            self.interrupted = True
+
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+        previous = [signal.signal(number, stop) for number in numbers]
+        try:
+            yield
+        finally:
+            for number, handler in zip(numbers, previous, strict=True):
+                signal.signal(number, handler or signal.SIG_DFL)

@@ -1,0 +1,111 @@
+"""What a search returns: a result, with the trials and the study attached."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+import optuna
+import pandas as pd
+from optuna.trial import FrozenTrial, TrialState
+
+from costopt.chain.assembly import Kept, assemble
+from costopt.chain.held_out import HeldOut, sweep_of
+from costopt.chain.links import Chain
+from costopt.columns.table import Table
+from costopt.decisions.front import recommended_cut
+from costopt.decisions.sweep import point_figures
+from costopt.errors import InputError, listing
+from costopt.hints import Plain
+from costopt.models.result import Result
+from costopt.reports.facts import Facts, SearchFacts
+from costopt.tuning.budget import Spent
+from costopt.tuning.history import failures_by_cause, new_study, treatment_effects, trial_table
+from costopt.validation.problem import Problem
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """What was fixed when the search began. `space` is the space's description."""
+
+    space_name: str
+    is_preset: bool
+    space: dict[str, Plain]
+    blend: bool
+    versions: dict[str, str]
+
+
+class SearchResult(Result):
+    """The front, the trials and the models of one search."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        pool: list[Kept],
+        trials: list[FrozenTrial],
+        settings: RunSettings,
+        spent: Spent,
+        table: Table | None = None,
+    ) -> None:
+        self._problem, self._pool, self._trials = problem, pool, trials
+        # Only the process that ran the search has the user's table, for costs in other columns.
+        self._settings, self._spent, self._table = settings, spent, table
+        super().__init__(problem, *self._assemble(pool, single=not settings.blend))
+
+    def _assemble(self, pool: list[Kept], single: bool) -> tuple[Chain, HeldOut]:
+        opening = [kept for kept in self._pool if kept.opening]
+        searched = sum(trial.value is not None for trial in self._trials) - len(opening)
+        return assemble(self._problem, pool, single, opening, searched, self._table)
+
+    def _alone(self, trial: int) -> tuple[Chain, HeldOut]:
+        pool = {kept.number: kept for kept in self._pool}
+        if trial not in pool:
+            raise InputError(f"Trial {trial!r} was not kept. Choose from {listing(pool, 30)}.")
+        return self._assemble([pool[trial]], single=True)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """One row per trial. The best rows were picked for their luck too: quote `performance`."""
+        table = trial_table(self._trials)
+        return table.assign(kept=table.index.isin([kept.number for kept in self._pool]))
+
+    @cached_property
+    def study(self) -> optuna.Study:
+        """The Optuna study, in memory: changing it does not touch a run folder."""
+        study = new_study()
+        study.add_trials(self._trials)
+        return study
+
+    @cached_property
+    def _facts(self) -> Facts:
+        facts, trials, folds = super()._facts, self._trials, self._problem.folds
+        facts["baselines"]["logistic"] = self._logistic_cost()
+        facts["treatments"] = treatment_effects(trials)
+        facts["search"] = SearchFacts(
+            trials=len(trials),
+            complete=sum(trial.state == TrialState.COMPLETE for trial in trials),
+            failures=failures_by_cause(trials),
+            seconds=self._spent.elapsed,
+            ended_by=self._spent.ended_by,
+            space=os.path.basename(self._settings.space_name),
+            sampler=self._settings.space["sampler"],
+            folds=len(folds.splits),
+            forward=folds.forward,
+            reported_rows=len(folds.reported),
+            seed=self._problem.seed,
+            versions=self._settings.versions,
+        )
+        return facts
+
+    def _logistic_cost(self) -> float | None:
+        """Return the cost of the opening's plain logistic regression, under the same rule."""
+        for kept in self._pool:
+            recipe = kept.recipe
+            if kept.opening and (recipe["classifier"], recipe["loss"]) == ("logistic", "plain"):
+                chain, held_out = assemble(self._problem, [kept], single=True)
+                sweep = sweep_of(held_out.reported, chain.calibration, self._problem.cost_values)
+                decisions = sweep.choices.decide(recommended_cut(sweep, self._problem.costs))
+                return point_figures(sweep.scored, decisions, sweep.costs)["expected_cost"]
+        return None
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self._problem, self._pool, self._trials, self._settings, self._spent)

@@ -1,0 +1,235 @@
+"""Search spaces: the presets, a user's changes to them, and a user's own learners."""
+
+import copy
+import os
+import re
+import tomllib
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+
+from costopt.errors import InputError, suggestion
+from costopt.hints import Estimator, FilePath, Parameters, Plain
+from costopt.learners.classifiers import CLASSIFIERS, Classifier, own_classifier
+from costopt.learners.estimators import why_unsavable
+from costopt.learners.fitting import Dataset, Fitter
+from costopt.learners.losses import LOSSES
+from costopt.learners.resamplers import RESAMPLERS, Resampler, own_resampler
+from costopt.tuning.ranges import Choice, Range, check_keys, read_range
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the presets inside the package; a checkout holds them beside it.
+PRESETS = next(
+    p for p in (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces") if p.is_dir()
+)
+NAMED_RATIOS = ("imbalance", "sqrt_imbalance", "costs")
+_TRAINING_BOUNDS = {
+    "cost_ratio_reach": (1, 1e6),
+    "focal_gamma": (0, 20),
+    "balance": (0.01, 1),
+    "screen": (0, 1e6),
+    "focus": (0, 2),
+    "metacost": (0, 1),
+    "row_cost_power": (0, 2),
+}
+_LISTS = ("classifiers", "resamplers", "losses")
+_TABLES = ("training", "classifier", "resampler")
+_KEYS = ("extends", *_LISTS, *_TABLES, "portfolio", "blend", "sampler")
+_ENTRY_KEYS = ("classifier", "resampler", "loss", "training_cost_ratio", "parameters")
+
+
+class Space:
+    """A preset or TOML file, with any top-level keys of such a file given as overrides.
+
+    >>> Space("default", classifiers=["logistic"]).settings["classifiers"]
+    ['logistic']
+    """
+
+    def __init__(self, base: FilePath = "default", **overrides: Plain) -> None:
+        self.name = str(base) if not overrides else f"{base} (modified)"
+        self.is_preset = not overrides and base in preset_names()
+        self.settings = _merged(_read(base, ()), overrides)
+        self.own: dict[str, Estimator] = {}
+
+    @property
+    def classifiers(self) -> dict[str, Classifier]:
+        own = {name: t for name, t in self.own.items() if not hasattr(t, "fit_resample")}
+        return CLASSIFIERS | {name: own_classifier(template) for name, template in own.items()}
+
+    @property
+    def resamplers(self) -> dict[str, Resampler]:
+        own = {name: t for name, t in self.own.items() if hasattr(t, "fit_resample")}
+        return RESAMPLERS | {name: own_resampler(template) for name, template in own.items()}
+
+    def with_classifier(self, name: str, estimator: Estimator, **ranges: Plain) -> "Space":
+        """Return a space that also searches a scikit-learn classifier over the given ranges."""
+        scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        if isinstance(estimator, type) or not (hasattr(estimator, "get_params") and scores):
+            raise InputError(
+                f"{name!r} must be a scikit-learn classifier instance with predict_proba or "
+                f"decision_function, not {estimator!r}."
+            )
+        return self._with("classifier", name, estimator, ranges)
+
+    def with_resampler(self, name: str, sampler: Estimator, **ranges: Plain) -> "Space":
+        """Return a space that also searches an imbalanced-learn sampler over the given ranges."""
+        if isinstance(sampler, type) or not hasattr(sampler, "fit_resample"):
+            raise InputError(f"{name!r} must be a sampler instance with fit_resample: {sampler!r}.")
+        return self._with("resampler", name, sampler, ranges)
+
+    def _with(self, kind: str, name: str, template: Estimator, ranges: Parameters) -> "Space":
+        if name in CLASSIFIERS or name in RESAMPLERS:
+            raise InputError(f"{name!r} is a built-in name. Give your {kind} another.")
+        space = copy.copy(self)
+        names = list(dict.fromkeys([*self.settings[f"{kind}s"], name]))
+        space.settings = _merged(self.settings, {f"{kind}s": names, kind: {name: ranges}})
+        space.own, space.is_preset = self.own | {name: template}, False
+        return space
+
+    def description(self) -> Parameters:
+        """Return plain data that is equal for equal spaces."""
+        own = {
+            name: re.sub(r" at 0x\w+", "", repr((type(template).__name__, template.get_params())))
+            for name, template in self.own.items()
+        }
+        return self.settings | {"own": own}
+
+    def ranges(self, kind: str, name: str | None = None) -> dict[str, Range]:
+        table = self.settings[kind] if name is None else self.settings[kind].get(name, {})
+        prefix = kind if name is None else f"{kind}.{name}"
+        return {key: read_range(given, f"{prefix}.{key}") for key, given in table.items()}
+
+    def losses_of(self, classifier: str) -> list[str]:
+        entry = self.classifiers[classifier]
+        takes = {"plain": True, "weighted": entry.accepts_weights, "focal": entry.accepts_focal}
+        return [loss for loss in self.settings["losses"] if takes[loss]]
+
+    def lacks(self, classifier: str) -> str | None:
+        """Return why a classifier cannot run here, if it needs a package that is absent."""
+        needed = self.classifiers[classifier].requires
+        if needed and not find_spec(needed):
+            return f"{needed} is not installed; it comes with costopt's '{needed}' extra"
+        return None
+
+    def unavailable(self) -> dict[str, str]:
+        return {name: reason for name in self.classifiers if (reason := self.lacks(name))}
+
+    def fitter(self, data: Dataset, seed: int) -> Fitter:
+        return Fitter(data, self.classifiers, self.resamplers, seed)
+
+    def check(self) -> None:
+        """Report any mistake by its key."""
+        settings = self.settings
+        for key, valid in zip(_LISTS, (self.classifiers, self.resamplers, LOSSES), strict=True):
+            check_names(settings[key], valid, key)
+        check_names([settings["sampler"]], ("tpe", "random"), "sampler")
+        if not isinstance(settings["blend"], bool):
+            raise InputError(f"blend must be true or false, not {settings['blend']!r}.")
+        usable = [name for name in settings["classifiers"] if self.losses_of(name)]
+        if not usable:
+            raise InputError(
+                "None of the classifiers takes any of the losses. Add 'plain' to losses."
+            )
+        if all(map(self.lacks, usable)):
+            raise InputError(f"No classifier of this space can run: {self.lacks(usable[0])}.")
+        self._check_training()
+        registries: Parameters = {"classifier": self.classifiers, "resampler": self.resamplers}
+        shipped = _read("default", ())
+        for kind, registry in registries.items():
+            check_keys(settings[kind], registry, kind)
+            for name, table in settings[kind].items():
+                # Listing valid names imports the library, so skip that for the preset's own keys.
+                known = (
+                    isinstance(table, dict) and table.keys() <= shipped[kind].get(name, {}).keys()
+                )
+                if not known and not (kind == "classifier" and self.lacks(name)):
+                    check_keys(table, registry[name].parameters(), f"{kind}.{name}")
+                self.ranges(kind, name)
+        self._check_portfolio()
+
+    def check_savable(self) -> None:
+        """Find out now, not after a night's search, whether a user's classifier survives a file."""
+        for name in self.own.keys() & self.settings["classifiers"]:
+            if reason := why_unsavable(self.own[name]):
+                raise InputError(
+                    f"The classifier {name!r} {reason}. Its class and any function that it holds "
+                    "must be importable by name: no lambda, no local class."
+                )
+
+    def _check_training(self) -> None:
+        check_keys(self.settings["training"], _TRAINING_BOUNDS, "training")
+        for key, span in self.ranges("training").items():
+            low, high = _TRAINING_BOUNDS[key]
+            for value in span.options if isinstance(span, Choice) else (span.low, span.high):
+                if not isinstance(value, int | float) or not low <= value <= high:
+                    raise InputError(f"training.{key} holds {value!r}. Use {low:g} to {high:g}.")
+
+    def _check_portfolio(self) -> None:
+        if not isinstance(self.settings["portfolio"], list):
+            raise InputError("portfolio must be a list of tables: write each as [[portfolio]].")
+        for entry in self.settings["portfolio"]:
+            check_keys(entry, [*_ENTRY_KEYS, *_TRAINING_BOUNDS], "portfolio")
+            name, ratio = entry.get("classifier"), entry.get("training_cost_ratio", 1)
+            check_names([name], self.classifiers, "portfolio.classifier")
+            check_names([entry.get("resampler", "none")], self.resamplers, "portfolio.resampler")
+            check_names([entry.get("loss", "plain")], LOSSES, "portfolio.loss")
+            if not isinstance(ratio, int | float):
+                check_names([ratio], NAMED_RATIOS, "portfolio.training_cost_ratio")
+            searched = self.settings["classifier"].get(name, {})
+            check_keys(entry.get("parameters", {}), searched, "portfolio.parameters")
+
+
+def as_space(space: Space | FilePath) -> Space:
+    if not isinstance(space, Space | str | os.PathLike):
+        raise InputError(
+            f"space must be a preset's name, a TOML file or a costopt.Space: {space!r}."
+        )
+    found = copy.copy(space) if isinstance(space, Space) else Space(space)
+    found.check()
+    return found
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def check_names(names: object, valid: Collection[str], key: str) -> None:
+    if not isinstance(names, list) or not names:
+        raise InputError(f"{key} must be a list with at least one name, not {names!r}.")
+    for name in names:
+        if not isinstance(name, str) or name not in valid:
+            raise InputError(f"{key} names {name!r}, which is unknown. {suggestion(name, valid)}")
+
+
+def _read(source: FilePath, visited: tuple[Path, ...]) -> Parameters:
+    if source in preset_names():
+        path = PRESETS / f"{source}.toml"
+    else:
+        path = ((visited[-1].parent if visited else Path()) / source).resolve()
+    if not path.is_file():
+        raise InputError(
+            f"{'extends' if visited else 'space'} is {str(source)!r}, which is neither a preset "
+            f"nor a file. {suggestion(source, preset_names())}"
+        )
+    if path in visited:
+        raise InputError(f"{path} extends itself. Let it extend a preset.")
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    if source == "default":
+        return settings
+    return _merged(_read(str(settings.pop("extends", "default")), (*visited, path)), settings)
+
+
+def _merged(base: Parameters, changes: Parameters) -> Parameters:
+    """Lists replace lists; tables are merged down to the single parameter."""
+    check_keys(changes, _KEYS, "")
+    merged = base | {k: list(v) if isinstance(v, tuple) else v for k, v in changes.items()}
+    for key in changes.keys() & _TABLES:
+        check_keys(changes[key], changes[key], key)
+        merged[key] = base[key] | changes[key]
+        for name, table in changes[key].items():
+            if key != "training" and isinstance(table, dict):
+                merged[key][name] = base[key].get(name, {}) | table
+    return merged

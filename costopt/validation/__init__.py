@@ -1,0 +1,1 @@
+"""The checked problem: its folds, and the guards against dependent rows and leaks."""

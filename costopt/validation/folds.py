@@ -1,0 +1,221 @@
+"""Splits that match how the data arose: by row, by patient, or forward in time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from costopt.columns.cells import require_clean
+from costopt.columns.kinds import parse
+from costopt.columns.table import Table, require_present
+from costopt.decisions.labels import Classes
+from costopt.errors import InputError
+from costopt.hints import Duration, PerRow, Plain
+
+Split = tuple[np.ndarray, np.ndarray]
+# A number of folds, a scikit-learn splitter, or pairs of training and validation rows.
+Splitter: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Training and validation rows by fold. `forward` means that validation rows come later."""
+
+    splits: list[Split]
+    forward: bool = False
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The rows that some fold validates on. Out-of-fold scores are kept in this order."""
+        return np.flatnonzero(np.bincount(np.concatenate([held for _, held in self.splits])))
+
+    @cached_property
+    def blocks(self) -> list[Split]:
+        """Splits of the scored rows, as positions among them, for redoing any later choice.
+
+        A block learns only from rows that its fold trained on, so groups, time order and the
+        gap all carry over. The first forward fold has no such rows and is never reported.
+        """
+        blocks, done = [], np.zeros(len(self.scored), dtype=bool)
+        for train, test in self.splits:
+            fitted = np.flatnonzero(np.isin(self.scored, train))
+            held = np.flatnonzero(np.isin(self.scored, test) & ~done)
+            if len(fitted) and len(held):
+                done[held] = True
+                blocks.append((fitted.astype(np.int32), held.astype(np.int32)))
+        return blocks
+
+    @cached_property
+    def reported(self) -> np.ndarray:
+        """Positions, among the scored rows, of those that reported figures rest on."""
+        return np.sort(np.concatenate([held for _, held in self.blocks]))
+
+    @cached_property
+    def stopping_folds(self) -> list[list[int]]:
+        """For each fold, the folds whose validation rows may tell it when to stop training."""
+        return [
+            [j for j, (_, held) in enumerate(self.splits) if np.isin(held, train).mean() > 0.5]
+            or [i]
+            for i, (train, _) in enumerate(self.splits)
+        ]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times: np.ndarray
+    gap: float
+
+
+def read_timeline(table: Table, timestamps: PerRow | None, gap: Duration | None) -> Timeline | None:
+    if timestamps is None:
+        if gap is not None:
+            raise InputError("gap= (--gap) needs timestamps= (--timestamps) to measure it on.")
+        return None
+    column = table.per_row(timestamps, "timestamps")
+    kind, parsed = parse(column, table.cells)
+    if parsed is None:
+        kind, parsed = "date", table.cells.dates(column)
+    times = require_clean(column, parsed, kind, "Timestamps must be dates or numbers.")
+    require_present(column, np.isnan(times))
+    return Timeline(times, 0.0 if gap is None else _read_gap(gap, kind))
+
+
+def _read_gap(gap: Plain, kind: str) -> float:
+    is_number = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
+    length = np.nan
+    if is_number and (kind == "number" or gap == 0):
+        length = float(gap)
+    elif not is_number and kind == "date":
+        spelled = gap.replace("d", "D").replace("Day", "day") if isinstance(gap, str) else gap
+        length = pd.to_timedelta(spelled, errors="coerce") / pd.Timedelta(days=1)
+    if not length >= 0:
+        wanted = "a duration such as '30d'" if kind == "date" else "a number in their units"
+        raise InputError(f"gap is {gap!r}, but the timestamps are {kind}s: give {wanted}.")
+    return length
+
+
+def make_folds(
+    cv: Splitter,
+    y: np.ndarray,
+    classes: Classes,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    timeline: Timeline | None,
+    seed: int,
+) -> Folds:
+    if isinstance(cv, Integral):
+        _check_counts(int(cv), y, classes, groups)
+        if timeline is not None:
+            splits = _forward_splits(int(cv), y >= classes.first_event, timeline, groups)
+        else:
+            splits = stratified_splits(int(cv), y, groups, seed)
+    else:
+        splits = _user_splits(cv, y, groups)
+    _check_splits(splits, y, classes, weights, groups, timeline)
+    forward = timeline is not None or all(train.max() < held.min() for train, held in splits)
+    folds = Folds([(a.astype(np.int32), b.astype(np.int32)) for a, b in splits], forward)
+    if not folds.blocks or any(np.ptp(y[folds.scored[rows]]) == 0 for rows, _ in folds.blocks):
+        raise InputError(
+            "No rows are left to check calibration on: that takes two folds or more, the later "
+            "ones training on both classes of rows that an earlier one validated. Use a cv with "
+            "more splits, or a shorter gap."
+        )
+    return folds
+
+
+def stratified_splits(
+    count: int, y: np.ndarray, groups: np.ndarray | None, seed: int
+) -> list[Split]:
+    if groups is None:
+        # Imported late: opening a run or a model need not wait for scikit-learn.
+        from sklearn.model_selection import StratifiedKFold
+
+        return list(StratifiedKFold(count, shuffle=True, random_state=seed).split(y, y))
+    # Dealing sorted groups to and fro balances the folds as StratifiedGroupKFold does, without
+    # its Python loop over every group.
+    shuffled = np.random.default_rng(seed).permutation(groups.max() + 1)
+    by_class = [np.bincount(groups, y == code) for code in np.argsort(-np.bincount(y))]
+    turns = np.argsort(np.lexsort([shuffled, *by_class])[::-1]) % (2 * count)
+    fold = np.minimum(turns, 2 * count - 1 - turns)[groups]
+    return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count)]
+
+
+def _forward_splits(
+    count: int, is_event: np.ndarray, timeline: Timeline, groups: np.ndarray | None
+) -> list[Split]:
+    times = timeline.times
+    rarer = is_event if is_event.mean() <= 0.5 else ~is_event
+    starts = np.quantile(times[rarer], np.arange(1, count + 1) / (count + 1), method="higher")
+    starts = np.unique(starts[starts > times.min()])
+    splits = []
+    for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
+        train, held = times + timeline.gap < start, (times >= start) & (times < end)
+        if groups is not None:
+            train &= ~np.isin(groups, groups[held])
+        splits.append((np.flatnonzero(train), np.flatnonzero(held)))
+    return splits
+
+
+def _user_splits(cv: Splitter, y: np.ndarray, groups: np.ndarray | None) -> list[Split]:
+    try:
+        pairs = cv.split(y[:, None], y, groups) if hasattr(cv, "get_n_splits") else cv
+        rows = np.arange(len(y))
+        return [(rows[train], rows[held]) for train, held in pairs]
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(
+            "cv must be a number of folds, a scikit-learn splitter, or pairs of training and "
+            f"validation rows. It could not split this data: {error}"
+        ) from None
+
+
+def _check_counts(count: int, y: np.ndarray, classes: Classes, groups: np.ndarray | None) -> None:
+    if count < 2:
+        raise InputError(f"cv is {count}, but cross-validation takes at least 2 folds.")
+    for code, label in enumerate(classes.labels):
+        found = int((y == code).sum()) if groups is None else len(np.unique(groups[y == code]))
+        if found < count:
+            fewer = f", or use cv={found} (--cv)" if found >= 2 else ""
+            raise InputError(
+                f"Too few events to split: class {label!r} has {found} "
+                f"{'rows' if groups is None else 'groups'}, and each of {count} folds needs one. "
+                f"Add more of that class{fewer}."
+            )
+
+
+def _check_splits(
+    splits: list[Split],
+    y: np.ndarray,
+    classes: Classes,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    timeline: Timeline | None,
+) -> None:
+    if len(splits) < 2:
+        raise InputError(
+            "The data splits into fewer than two folds. Use a cv with more splits, "
+            "or timestamps with more distinct values."
+        )
+    units = np.arange(len(y)) if groups is None else groups
+    for number, (train, held) in enumerate(splits, 1):
+        for part, rows in (("training", train), ("validation", held)):
+            totals = np.bincount(y[rows], weights[rows], len(classes))
+            if not totals.all():
+                absent = classes.labels[totals.argmin()]
+                raise InputError(
+                    f"The {part} rows of fold {number} hold no {absent!r}, "
+                    "and every fold needs each class. Use fewer folds with cv= (--cv)"
+                    f"{', a shorter gap' if timeline and timeline.gap else ''} or more data."
+                )
+        if np.isin(units[held], units[train]).any():
+            raise InputError(
+                f"Fold {number} has the same {'rows' if groups is None else 'groups'} in training "
+                "and validation. Pass a number as cv, or a splitter such as StratifiedGroupKFold."
+            )
+        if timeline and timeline.times[train].max() + timeline.gap > timeline.times[held].min():
+            raise InputError(
+                f"Fold {number} trains on rows that are not earlier than its validation rows. "
+                "With timestamps, pass a number as cv or a splitter that runs forward in time."
+            )

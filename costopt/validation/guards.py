@@ -1,0 +1,130 @@
+"""Checks of the features and costs against the labels, made before any training."""
+
+import numpy as np
+import pandas as pd
+
+from costopt.columns.schema import Columns
+from costopt.decisions.labels import Classes, tally
+from costopt.decisions.scored import thin
+from costopt.errors import InputError
+from costopt.metrics.performance import auroc_and_auprc
+
+_SEPARATES = 0.98
+_GIVES_AWAY = 0.995
+_STRAY_SHARE = 0.002
+
+
+def refuse_stray_labels(classes: Classes, y: np.ndarray, costs_name_two: bool) -> None:
+    """Stop at a third label that the costs do not expect, or that is as rare as a typo."""
+    counts = np.bincount(y)
+    if len(classes) > 2 and (costs_name_two or counts.min() < _STRAY_SHARE * len(y)):
+        rarest = classes.labels[counts.argmin()]
+        raise InputError(
+            f"There are {len(classes)} labels, not two: {tally(classes.labels, counts)}. "
+            f"If {rarest!r} is no real class, leave its rows out (--skip-label {rarest!r}). If it "
+            "is one, give a cost matrix with a row and a column for each class (--cost-matrix)."
+        )
+
+
+def separating_columns(
+    matrix: np.ndarray, columns: Columns, y: np.ndarray, first_event: int
+) -> list[str]:
+    """Return the columns that alone tell events from the rest almost perfectly."""
+    rows, _ = thin(y, np.ones(len(y)), 2000)
+    is_event = y[rows] >= first_event
+    owners = [
+        owner
+        for owner, levels, values in zip(
+            columns.owners, columns.levels, matrix[rows].T, strict=True
+        )
+        if _separation(values, levels, is_event) >= _SEPARATES
+    ]
+    return [columns.used[owner].name for owner in dict.fromkeys(owners)]
+
+
+def _separation(values: np.ndarray, levels: int, is_event: np.ndarray) -> float:
+    """Return the AUROC of one feature, in its better direction, with 'missing' at either end."""
+    absent = np.isnan(values)
+    if levels > 2:
+        return _two_sided_auroc(
+            _held_out_rates(np.where(absent, levels, values), is_event), is_event
+        )
+    ends = (-np.inf, np.inf) if absent.any() else (0,)
+    return max(_two_sided_auroc(np.where(absent, end, values), is_event) for end in ends)
+
+
+def _two_sided_auroc(values: np.ndarray, is_event: np.ndarray) -> float:
+    auroc, _ = auroc_and_auprc(values, is_event, np.ones(len(values)))
+    return max(auroc, 1 - auroc)
+
+
+def _held_out_rates(codes: np.ndarray, is_event: np.ndarray) -> np.ndarray:
+    """Return each level's event rate in the other half of the rows."""
+    codes = codes.astype(int)
+    half = np.argsort(np.argsort(is_event, kind="stable")) % 2
+    size = 2 * codes.max() + 2
+    events, rows = (np.bincount(2 * codes + half, w, size) for w in (is_event, None))
+    return ((events + is_event.mean()) / (rows + 1))[2 * codes + 1 - half]
+
+
+def refuse_telling_cost(values: np.ndarray, is_event: np.ndarray, role: str) -> None:
+    """Refuse a per-row cost that could only be filled in once the outcome was known."""
+    filled_for_one_class = any(
+        side.sum() >= 20
+        and np.ptp(values[side]) == 0
+        and (values[~side] != values[side][0]).mean() > 0.5
+        for side in (is_event, ~is_event)
+    )
+    enough = min(is_event.sum(), (~is_event).sum()) >= 5
+    if filled_for_one_class or (enough and _two_sided_auroc(values, is_event) >= _GIVES_AWAY):
+        raise InputError(
+            f"{role} gives the label away: it alone tells events from the rest. A cost must be "
+            "known at decision time, so give every row what the error would cost, whether or not "
+            "the event happened."
+        )
+
+
+def refuse_oversampling(
+    matrix: np.ndarray, y: np.ndarray, classes: Classes, groups: np.ndarray | None
+) -> None:
+    """Refuse copies that were made to balance the classes; leave natural duplicates alone.
+
+    Copies are told by most of a rare class's distinct rows repeating, far more than in the
+    other classes, and far more than its own columns would produce by chance.
+    """
+    counts, random = np.bincount(y), np.random.default_rng(0)
+    hashes = _hash_rows(matrix)
+    distinct = np.array([len(pd.unique(hashes[y == code])) for code in range(len(counts))])
+    for code in np.flatnonzero((distinct < distinct.max()) & (counts >= 10)):
+        own = y == code
+        repeating = _repeating_share(hashes[own], None if groups is None else groups[own])
+        if repeating < 0.2:
+            continue
+        by_chance = _repeating_share(_hash_rows(random.permuted(matrix[own], axis=0)))
+        others = _repeating_share(random.permutation(hashes[~own])[: counts[code]])
+        if repeating > 3 * others and repeating > 2 * by_chance:
+            raise InputError(
+                f"The data looks oversampled: {repeating:.0%} of the distinct rows labelled "
+                f"{classes.labels[code]!r} are duplicated, against {others:.0%} of the others. "
+                "Copies on both sides of a split invent performance. Pass the original rows: the "
+                "search resamples inside its folds. If the repeats are real, mark each set of "
+                "them with groups= (--groups)."
+            )
+
+
+def is_discrete(matrix: np.ndarray) -> bool:
+    sample = matrix[:: len(matrix) // 5000 + 1]
+    return len(pd.unique(_hash_rows(sample))) < len(sample) / 2
+
+
+def _hash_rows(matrix: np.ndarray) -> np.ndarray:
+    factors = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
+    chunks = np.array_split(matrix, matrix.size // 1_000_000 + 1)
+    return np.concatenate([chunk.view(np.uint32) @ (factors | 1) for chunk in chunks])
+
+
+def _repeating_share(hashes: np.ndarray, groups: np.ndarray | None = None) -> float:
+    rows = pd.DataFrame({"hash": hashes, "group": groups if groups is not None else 0})
+    # Copies inside one group never meet across a split.
+    distinct = rows if groups is None else rows.drop_duplicates()
+    return float((distinct["hash"].value_counts() > 1).mean())

@@ -1,0 +1,1 @@
+"""Encodings and derived features."""

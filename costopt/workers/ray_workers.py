@@ -1,0 +1,146 @@
+"""The worker interface on Ray."""
+
+import faulthandler
+import signal
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pickle import PickleBuffer
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from costopt.errors import RunError
+from costopt.storage.archive import library_versions
+from costopt.workers.base import TIMED_OUT, Failure, Job, attempt
+from costopt.workers.ray_cluster import connected
+
+_POLL_SECONDS = 1.0
+_WATCHDOG_SECONDS = 5
+_EMPTY_CLUSTER_SECONDS = 300
+# The job that this process last served, with the caches that it has built up.
+_resident: dict[str, Job] = {}
+
+
+class RayWorkers:
+    def __init__(self, job: Job, address: str, cpus: int) -> None:
+        self._running: dict[object, int] = {}
+        buffers: list[PickleBuffer] = []
+        cloudpickle.dumps(job, buffer_callback=buffers.append)
+        with ExitStack() as stack:
+            size = sum(buffer.raw().nbytes for buffer in buffers)
+            self._ray = stack.enter_context(connected(address, cpus, size))
+            # In a list the reference stays unresolved, so a worker fetches the data only once.
+            self._shared = (uuid.uuid4().hex, [self._ray.put(job)], library_versions())
+            self._remote = self._ray.remote(num_cpus=1, max_retries=0)(_entry_point())
+            self._session = stack.pop_all()
+        self._cpus, self._polled, self._had_cpus = 0, -_POLL_SECONDS, time.monotonic()
+
+    def capacity(self) -> int:
+        now = time.monotonic()
+        if now - self._polled > _POLL_SECONDS:
+            self._cpus, self._polled = int(self._ray.cluster_resources().get("CPU", 0)), now
+        if self._cpus:
+            self._had_cpus = now
+        elif now - self._had_cpus > _EMPTY_CLUSTER_SECONDS:
+            raise RunError("The Ray cluster has had no CPUs for five minutes. Add a worker node.")
+        # One waiting task is what tells an autoscaler to start a node.
+        return max(1, self._cpus)
+
+    def submit(self, key: int, task: object, limit: float) -> None:
+        self._running[self._remote.remote(*self._shared, cloudpickle.dumps(task), limit)] = key
+
+    def collect(self, timeout: float) -> list[tuple[int, Any]]:
+        ready, _ = self._ray.wait(list(self._running), timeout=timeout)
+        return [(self._running.pop(reference), self._result(reference)) for reference in ready]
+
+    def _result(self, reference: object) -> object:
+        errors = self._ray.exceptions
+        try:
+            reply = self._ray.get(reference)
+        except errors.OutOfMemoryError:
+            return Failure("out of memory", "Ray ended it because its node was short of memory")
+        except errors.RayError as error:
+            return Failure("crash", f"its worker or its node died ({type(error).__name__})")
+        if isinstance(reply, str):
+            raise RunError(
+                f"A Ray worker cannot run this search: {reply}. Install the same versions of "
+                "costopt and its dependencies on every node."
+            )
+        return cloudpickle.loads(reply)
+
+    def cancel(self, key: int) -> None:
+        reference = next(reference for reference, found in self._running.items() if found == key)
+        del self._running[reference]
+        self._ray.cancel(reference, force=True)
+
+    def close(self) -> None:
+        with self._session, suppress(self._ray.exceptions.RayError):
+            for key in list(self._running.values()):
+                self.cancel(key)
+
+
+def _entry_point() -> Callable[..., bytes | str]:
+    # A nested function travels by value, so it can report that costopt itself is missing.
+    def costopt_trial(*arguments: Any) -> bytes | str:
+        import socket
+
+        try:
+            from costopt.workers.ray_workers import serve
+
+            return serve(*arguments)
+        except ImportError as error:
+            return f"on {socket.gethostname()}, {error}"
+
+    return costopt_trial
+
+
+def serve(token: str, job: list[Any], versions: dict[str, str], task: bytes, limit: float) -> bytes:
+    import ray
+
+    if token not in _resident:
+        differing = [
+            f"{name} is {found} there and {versions.get(name)} on the driver"
+            for name, found in library_versions().items()
+            if found != versions.get(name)
+        ]
+        if differing:
+            raise ImportError("; ".join(differing))
+        _resident.clear()
+        try:
+            _resident[token] = ray.get(job[0])
+        except ray.exceptions.RaySystemError as error:
+            raise ImportError(str(error).splitlines()[0]) from None
+    try:
+        with threadpool_limits(1), _time_limit(limit):
+            reply = attempt(_resident[token], cloudpickle.loads(task))
+    except _Overtime:
+        reply = TIMED_OUT
+    return bytes(cloudpickle.dumps(reply))
+
+
+class _Overtime(BaseException):
+    """Not an Exception, so that no learner's error handling swallows it."""
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """The worker keeps the time: the driver cannot tell a hung task from one that is queued.
+
+    An alarm interrupts Python code. If compiled code ignores it, a watchdog ends the process.
+    """
+
+    def interrupt(number: int, frame: object) -> None:
+        raise _Overtime
+
+    faulthandler.dump_traceback_later(seconds + _WATCHDOG_SECONDS, exit=True, file=2)
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+        faulthandler.cancel_dump_traceback_later()
