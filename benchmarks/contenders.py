@@ -34,7 +34,7 @@ def probability_rules(predict, out_of_fold, train):
     return rules | ({"swept": swept} if train.y.max() == 1 else {})
 
 
-def autogluon(options):
+def autogluon(options, **portfolio):
     import catboost  # noqa: F401
     import lightgbm  # noqa: F401
     import xgboost  # noqa: F401
@@ -50,9 +50,9 @@ def autogluon(options):
             dynamic_stacking=False,
             num_cpus=CORES,
             num_gpus=0,
-            excluded_model_types=["NN_TORCH", "FASTAI"],
             # The parallel strategy would start Ray.
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+            **portfolio or {"excluded_model_types": ["NN_TORCH", "FASTAI"]},
         )
         predictor.persist()
 
@@ -65,6 +65,15 @@ def autogluon(options):
         return predict, probability_rules(predict, out_of_fold, train)
 
     return fit
+
+
+def autogluon_best(options):
+    """The CPU portfolio of its best preset, with networks and its own derived features."""
+    import torch  # noqa: F401
+
+    return autogluon(
+        options, hyperparameters="zeroshot_2025_12_18_cpu", excluded_model_types=["FASTAI"]
+    )
 
 
 def flaml(options):
@@ -162,6 +171,7 @@ def costopt(options):
             as_costs(settings[len(settings) // 2]),
             positive=list(range(1, train.y.max() + 1)) if train.y.max() > 1 else 1,
             time_budget=budget or None,
+            timestamps=train.time_column,
             n_jobs=CORES,
             verbose=False,
             **options,
@@ -208,7 +218,7 @@ def measure(fit, train, test, budget):
 
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
-    contenders = (autogluon, flaml, tuned_lightgbm, csboost, costopt)
+    contenders = (autogluon, autogluon_best, flaml, tuned_lightgbm, csboost, costopt)
     fit = {contender.__name__: contender for contender in contenders}[job["name"]](job["options"])
     for split, path in job["outputs"]:
         train, test = load_split(job["data"], job["suite"], job["dataset"], split)

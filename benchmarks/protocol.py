@@ -21,11 +21,14 @@ class Part:
     y: np.ndarray
     row_costs: pd.DataFrame
     truth: np.ndarray | None
+    time_column: str | None
 
 
 def load_split(folder, suite, name, split):
     """Return the training and test part. Splits from 3 on are fresh ones, for confirming."""
-    train_rows, truth = SUITES[suite]["train_rows"], None
+    settings, truth = SUITES[suite], None
+    train_rows, test_rows = settings["train_rows"], settings.get("test_rows", TEST_ROWS)
+    time_column = settings.get("time_columns", {}).get(name)
     if suite == "simulated":
         table, y, truth = simulate(name, train_rows + TEST_ROWS, seed=split)
     else:
@@ -33,18 +36,21 @@ def load_split(folder, suite, name, split):
         y = table.pop("y").to_numpy().astype(int)
     costs = table[[column for column in table if column.startswith("cost_")]]
     table = table.drop(columns=costs.columns)
-    text = [column for column in table if not pd.api.types.is_numeric_dtype(table[column])]
-    table = table.astype(dict.fromkeys(text, "category"))
-    # Some peers refuse punctuation in column names.
-    table.columns = [f"c{j}" for j in range(table.shape[1])]
-    if len(y) <= 1.5 * train_rows:
+    if not settings.get("raw"):
+        text = [column for column in table if not pd.api.types.is_numeric_dtype(table[column])]
+        table = table.astype(dict.fromkeys(text, "category"))
+        # Some peers refuse punctuation in column names.
+        table.columns = [f"c{j}" for j in range(table.shape[1])]
+    if time_column:
+        parts = past_and_future(table[time_column], train_rows, test_rows, split)
+    elif len(y) <= 1.5 * train_rows:
         folds = StratifiedKFold(3, shuffle=True, random_state=split // 3).split(table, y)
         parts = list(folds)[split % 3]
     else:
         parts = train_test_split(
             np.arange(len(y)),
             train_size=train_rows,
-            test_size=min(TEST_ROWS, len(y) - train_rows),
+            test_size=min(test_rows, len(y) - train_rows),
             stratify=y,
             random_state=split,
         )
@@ -54,8 +60,18 @@ def load_split(folder, suite, name, split):
             y[rows],
             costs.iloc[rows].reset_index(drop=True),
             None if truth is None else truth[rows],
+            time_column,
         )
         for rows in parts
+    ]
+
+
+def past_and_future(times, train_rows, test_rows, seed):
+    """Return a sample of the first two thirds of the rows in time, and one of the rest."""
+    random, is_past = np.random.default_rng(seed), times <= times.quantile(2 / 3)
+    return [
+        np.sort(random.permutation(np.flatnonzero(side))[:most])
+        for side, most in ((is_past, train_rows), (~is_past, test_rows))
     ]
 
 

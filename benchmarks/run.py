@@ -20,8 +20,10 @@ from protocol import SUITES
 HERE = Path(__file__).parent
 CACHE = Path.home() / ".cache/costopt-benchmarks"
 # Apart, because FLAML pins an XGBoost that AutoGluon cannot train.
+AUTOGLUON = ("autogluon", "autogluon.tabular[lightgbm,catboost,xgboost]", "torch==2.13.0")
 ENVIRONMENTS = {
-    "autogluon": ("autogluon", "autogluon.tabular[lightgbm,catboost,xgboost]"),
+    "autogluon": AUTOGLUON,
+    "autogluon_best": AUTOGLUON,
     "flaml": ("flaml", "flaml[automl]"),
     "csboost": ("empulse", "empulse", "xgboost", "pandas"),
 }
