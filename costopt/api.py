@@ -4,12 +4,11 @@ from contextlib import ExitStack
 
 # Imported before the workers are forked, so that none of them spends its first trial on it.
 import lightgbm  # noqa: F401
-import numpy as np
 import sklearn.linear_model  # noqa: F401
 
-from costopt.columns.table import Table, TableLike
+from costopt.columns.table import TableLike
 from costopt.decisions.costs import CostMatrix
-from costopt.hints import Duration, FilePath, Names, PerRow, Positive
+from costopt.hints import Duration, FilePath, Missing, Names, PerRow, Positive
 from costopt.learners.fitting import Dataset
 from costopt.models.summary import describe_data
 from costopt.reports.words import data_check
@@ -24,7 +23,7 @@ from costopt.tuning.result import RunSettings, SearchResult
 from costopt.tuning.space import Space, as_space
 from costopt.tuning.trial import TrialJob
 from costopt.validation.folds import Splitter
-from costopt.validation.problem import DataOptions, Problem, prepare
+from costopt.validation.problem import DataOptions, prepare
 from costopt.workers.dispatch import Compute
 from costopt.workers.progress import Progress
 
@@ -46,6 +45,9 @@ def search(
     sample_weight: PerRow | None = None,
     drop: Names = (),
     keep: Names = (),
+    decimal: str | None = None,
+    date_order: str | None = None,
+    missing: Missing = (),
     prevalence: float | None = None,
     blend: bool = True,
     n_jobs: int = -1,
@@ -73,6 +75,9 @@ def search(
         sample_weight: A column name or a relative weight per row.
         drop: Columns to leave out.
         keep: Columns to use although they look like identifiers.
+        decimal: "." or ",", where numbers that are text leave it in doubt.
+        date_order: "dmy" or "mdy", where dates that are text leave it in doubt.
+        missing: Words or numbers that mean 'missing'.
         prevalence: The event rate where the model will be used, if it differs from y's.
         blend: With False, the model is the best single pipeline.
         n_jobs: Local workers, each with one thread.
@@ -83,26 +88,28 @@ def search(
     """
     options, budget = DataOptions.among(locals()), Budget.read(time_budget, n_trials, trial_timeout)
     compute = Compute(n_jobs, ray, verbose)
-    return run_search(*prepare(X, y, cost_matrix, options), budget, space, blend, compute, run_dir)
+    return run_search(X, y, cost_matrix, options, budget, space, blend, compute, run_dir)
 
 
 def run_search(
-    problem: Problem,
-    matrix: np.ndarray,
-    table: Table,
+    X: TableLike,
+    y: PerRow,
+    cost_matrix: CostMatrix,
+    options: DataOptions,
     budget: Budget,
     space: Space | FilePath,
     blend: bool,
     compute: Compute,
     run_dir: FilePath | None,
 ) -> SearchResult:
+    folder, progress = None if run_dir is None else RunFolder(run_dir), Progress(compute.verbose)
+    problem, matrix, table = prepare(X, y, cost_matrix, options, folder.begun() if folder else None)
     space, seed = as_space(space), problem.seed
     space.check_savable()
     blend = bool(blend) and space.settings["blend"]
     settings = RunSettings(
         space.name, space.is_preset, space.description(), blend, library_versions()
     )
-    folder, progress = None if run_dir is None else RunFolder(run_dir), Progress(compute.verbose)
     with ExitStack() as stack:
         stack.enter_context(quiet_optuna())
         stack.callback(progress.close)

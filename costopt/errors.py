@@ -1,12 +1,23 @@
 """Errors that a user can mend, and the phrases that they share."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class CostoptError(Exception):
-    """Base of every error that a user can mend."""
+    """Base of every error that a user can mend.
+
+    A message names an argument as "drop= (--drop)". Only the command line shows the flag.
+    """
+
+    def __str__(self) -> str:
+        return re.sub(r" \(--[^()]*\)", "", self.with_flags)
+
+    @property
+    def with_flags(self) -> str:
+        return super().__str__()
 
 
 class InputError(CostoptError, ValueError):

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ from costopt.decisions.rule import pick
 from costopt.decisions.scored import class_shares
 from costopt.decisions.sweep import costs_by_decision
 from costopt.errors import InputError
-from costopt.hints import Duration, Estimator, FilePath, Names, PerRow, Positive
+from costopt.hints import Duration, Estimator, FilePath, Missing, Names, PerRow, Positive
+from costopt.models.model import Reading
 from costopt.tuning.space import Space
 from costopt.validation.folds import Splitter
 
@@ -34,7 +36,7 @@ EXPECTED_FAILED_CHECKS = {
 
 @dataclass(repr=False, eq=False)
 class CostOptClassifier(ClassifierMixin, BaseEstimator):
-    """`costopt.search` behind `fit`. The parameters are the same.
+    """`costopt.search` behind `fit`. The parameters are the same, and `check` is a model's.
 
     So that it runs inside any outer validation, `cv` shrinks to the size of the smallest class,
     and without costs the event defaults to the rarest class. After `fit`, `result_` is the
@@ -54,12 +56,16 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
     gap: Duration | None = None
     drop: Names = ()
     keep: Names = ()
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Missing = ()
     prevalence: float | None = None
     blend: bool = True
     n_jobs: int = -1
     ray: str | None = None
     random_state: int | None = 0
     verbose: bool = False
+    check: bool = True
 
     def fit(
         self,
@@ -77,6 +83,7 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         if labels.dtype.kind == "f":
             check_classification_targets(labels.dropna())
         options = self.get_params(deep=False)
+        del options["check"]
         if isinstance(self.cv, Integral) and len(labels):
             options["cv"] = min(self.cv, max(2, int(labels.astype(str).value_counts().min())))
         if self.positive is None and self.cost_matrix is None and len(labels):
@@ -89,14 +96,25 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(
-        self, X: TableLike, *, cost_matrix: CostMatrix = None, capacity: int | None = None
+        self,
+        X: TableLike,
+        *,
+        cost_matrix: CostMatrix = None,
+        capacity: int | None = None,
+        check: bool | None = None,
+        **reading: Unpack[Reading],
     ) -> np.ndarray:
         self._check(X)
-        return self.model_.predict(X, cost_matrix=cost_matrix, capacity=capacity)
+        check = self.check if check is None else check
+        return self.model_.predict(
+            X, cost_matrix=cost_matrix, capacity=capacity, check=check, **reading
+        )
 
-    def predict_proba(self, X: TableLike) -> np.ndarray:
+    def predict_proba(
+        self, X: TableLike, *, check: bool | None = None, **reading: Unpack[Reading]
+    ) -> np.ndarray:
         self._check(X)
-        return self.model_.predict_proba(X)
+        return self.model_.predict_proba(X, check=self.check if check is None else check, **reading)
 
     def _check(self, X: TableLike) -> None:
         """Tables are matched by name in the model; arrays follow scikit-learn's conventions."""
@@ -107,7 +125,7 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
         return tags
 
 

@@ -12,6 +12,7 @@ Duration: TypeAlias = float | str | timedelta
 Label: TypeAlias = str | int | float
 Scalar: TypeAlias = Label | None
 Positive: TypeAlias = Label | Iterable[Label] | None
+Missing: TypeAlias = str | float | Iterable[str | float] | None
 Names: TypeAlias = Iterable[Hashable]
 # A column's name, or one value for each row.
 PerRow: TypeAlias = str | ArrayLike

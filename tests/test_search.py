@@ -78,7 +78,9 @@ def test_columns_are_matched_by_name_and_unseen_levels_are_fine(result, data):
     assert model.predict_proba(X.astype(str)) == pytest.approx(expected)
     assert model.predict_proba(pl.from_pandas(X)) == pytest.approx(expected)
     assert model.predict_proba(X.iloc[[3]]) == pytest.approx(expected[[3]])
-    assert np.isfinite(model.predict_proba(X.assign(stage="IV", age=None, seen=None))).all()
+    assert np.isfinite(
+        model.predict_proba(X.assign(stage="IV", age=None, seen=None), check=False)
+    ).all()
     assert len(model.predict(X.head(0))) == 0
     with pytest.raises(costopt.CostoptError, match=r"lacks columns.*'age'"):
         model.predict(X.drop(columns="age"))

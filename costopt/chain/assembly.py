@@ -16,6 +16,8 @@ from costopt.learners.candidate import MemberRecipe, Recipe
 from costopt.metrics.logistic import summed_log_loss
 from costopt.validation.problem import Problem
 
+_CHECK_ROWS = 8
+
 
 @dataclass(frozen=True)
 class Kept:
@@ -87,7 +89,9 @@ def assemble(
         {"trial": kept.number, "weight": float(weight), **kept.recipe}
         for kept, weight in zip(chosen, blend.weights[order], strict=True)
     ]
-    members = Members([kept.predictor for kept in chosen], recipe, problem.check_rows)
+    members = Members(
+        [kept.predictor for kept in chosen], recipe, problem.columns.draw(_CHECK_ROWS, 0)
+    )
     calibration = Calibration(
         problem.classes, blend.slopes[order], blend.intercept, problem.shares, problem.prevalence
     )

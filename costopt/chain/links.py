@@ -7,7 +7,6 @@ import joblib
 import numpy as np
 
 from costopt.columns.schema import Columns
-from costopt.columns.table import Table
 from costopt.decisions.costs import CostMatrix, CostTable, read_costs
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import threshold_at
@@ -77,8 +76,8 @@ class Chain:
         """The weighted members as one predictor, whose additive parts are merged for speed."""
         return weighted_sum(self.members.predictors, list(self.calibration.slopes))
 
-    def logits(self, table: Table) -> np.ndarray:
-        if len(table) == 0:
+    def logits(self, matrix: np.ndarray) -> np.ndarray:
+        if len(matrix) == 0:
             return np.empty((0, len(self.calibration.intercept)))
-        scores = logits_in_chunks(self.predictor, self.columns.encode(table), _cores())
+        scores = logits_in_chunks(self.predictor, matrix, _cores())
         return scores + self.calibration.offset

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, dataclass_transform
 
 from typer import Argument, Option
 
-_FILE = "A CSV, TSV (gzipped too), Parquet or xlsx file."
+_FILE = "A CSV, TSV (gzipped too), Parquet, xlsx, Stata, SAS or SPSS file."
 Data = Annotated[Path, Argument(help=_FILE, exists=True, dir_okay=False)]
 ModelFile = Annotated[Path, Argument(help="A model file, or a run folder.", exists=True)]
 Run = Annotated[Path, Argument(help="A run folder.", exists=True)]
@@ -135,9 +135,17 @@ class Select(Opening, Costing):
     prevalence: Prevalence = None
 
 
-class Applying(Opening, Reading, Costing):
+class Check(Opening, Reading):
+    """Compare new rows with those that a model was trained on."""
+
     model: ModelFile
     data: Data
+
+
+class Applying(Check, Costing):
+    check: Annotated[
+        bool, Option(help="Refuse a column that was recoded, rescaled or emptied.")
+    ] = True
 
 
 class Predict(Applying):

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from costopt.cli.commands import Costing, Labelled, Printing, Reading, Training
-from costopt.columns.cells import RawTable, Spelling, is_text
+from costopt.cli import commands
+from costopt.cli.commands import Costing, Labelled, Printing, Training
+from costopt.columns.cells import RawTable, Spelling
 from costopt.columns.table import Table
 from costopt.decisions.costs import Between, Cost, CostMatrix, Costs
 from costopt.decisions.labels import MISSING_MARKERS, label_key, spelling_of
@@ -20,16 +21,17 @@ from costopt.errors import InputError, listing
 from costopt.files.output import printable
 from costopt.files.reading import read_table
 from costopt.hints import Label, Parameters
+from costopt.models.model import Reading
 from costopt.reports.facts import plain
 
 
-def spelling(given: Reading) -> Spelling:
-    return Spelling(given.decimal, given.date_order, tuple(given.missing or ()))
+def reading(given: commands.Reading) -> Reading:
+    return Reading(decimal=given.decimal, date_order=given.date_order, missing=given.missing)
 
 
 def labelled_table(given: Labelled, path: Path, targets: list[str]) -> tuple[RawTable, pd.Series]:
     """Return a file's features and labels. The target is the first of `targets` that it has."""
-    table = Table(raw := read_table(path, targets, spelling(given), given.sheet))
+    table = Table(raw := read_table(path, targets, given.sheet))
     target = next((name for name in targets if table.find(name) is not None), targets[0])
     frame = table.frame
     labels = frame.pop(frame.columns[table.position(target, "--target")])
@@ -48,8 +50,10 @@ def labelled_table(given: Labelled, path: Path, targets: list[str]) -> tuple[Raw
 
 def _typed_labels(labels: pd.Series, missing: Iterable[str]) -> pd.Series:
     """Make labels such as 1.0 whole numbers, so that a model answers 1."""
-    if not is_text(labels) and labels.dtype.kind != "f":
+    if labels.dtype.kind not in "OUf":
         return labels
+    if labels.dtype == object and pd.api.types.infer_dtype(labels, skipna=False) == "boolean":
+        return labels.astype(bool)
     codes, uniques = pd.factorize(labels)
     words = ["" if spelling_of(value) in missing else spelling_of(value) for value in uniques]
     if codes.min(initial=0) >= 0 and all(
@@ -89,15 +93,16 @@ def _cost_file(path: Path, spelling: Spelling, labels: list[str]) -> pd.DataFram
         "of its own, and a row for each actual class that starts with its label."
     )
     try:
-        table = Table(read_table(path, labels, spelling))
+        table = Table(read_table(path, labels), spelling)
     except InputError as error:
-        raise InputError(f"The cost matrix cannot be read: {error} {layout}") from None
+        raise InputError(f"The cost matrix cannot be read: {error.with_flags} {layout}") from None
     if table.frame.shape[1] != len(table) + 1:
         raise InputError(f"The cost matrix in {path} is not square, or lacks labels. {layout}")
     # Parquet stores a pandas index after the columns.
     first = (
         0
-        if label_key(table.names[0]) not in map(label_key, labels) or not is_text(table.columns[-1])
+        if label_key(table.names[0]) not in map(label_key, labels)
+        or table.columns[-1].dtype.kind not in "OU"
         else -1
     )
     names = [name for name in table.names if name != table.names[first]]
@@ -112,7 +117,7 @@ def data_arguments(given: Training) -> Parameters:
     with suppress(KeyError, ValueError):
         arguments["gap"] = float(arguments["gap"])
     shared = ("positive", "random_state", "n_jobs", "ray", "verbose")
-    return arguments | {name: getattr(given, name) for name in shared}
+    return arguments | dict(reading(given)) | {name: getattr(given, name) for name in shared}
 
 
 def model_path(source: Path) -> Path:

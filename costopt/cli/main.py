@@ -26,6 +26,7 @@ _COMMANDS = {
     "runs:select": commands.Select,
     "scoring:predict": commands.Predict,
     "scoring:evaluate": commands.Evaluate,
+    "scoring:check": commands.Check,
     "runs:report": commands.Report,
     "studies:compare": commands.Compare,
     "studies:stability": commands.Stability,
@@ -73,5 +74,5 @@ def main() -> None:
     except (CostoptError, OSError) as error:
         from costopt.files.output import printable
 
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {printable(getattr(error, 'with_flags', str(error)))}", file=sys.stderr)
         sys.exit(2)

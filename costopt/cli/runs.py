@@ -6,6 +6,7 @@ from costopt.cli import inputs
 from costopt.cli.commands import Opening, Report, Select, Status
 from costopt.cli.inputs import emit, protect
 from costopt.errors import InputError
+from costopt.files.output import suffix_of
 from costopt.models.model import load
 from costopt.models.summary import describe_model
 from costopt.reports.words import model_text, status_text
@@ -24,6 +25,8 @@ def select(given: Select) -> None:
     trusted, source = given.trusted or (), given.source
     _protect_run(given, source, "model.costopt", "report.html")
     protect([given.out], source, given.cost_matrix)
+    if given.out:
+        suffix_of(given.out, (".costopt", ".zip", ".model", ""))
     limits = {name: value for name in _LIMITS if (value := getattr(given, name)) is not None}
     if not source.is_dir() and (option := next(iter(limits.keys() & {"point", "trial"}), None)):
         raise InputError(f"--{option} needs the run folder, not the model file.")
@@ -44,6 +47,7 @@ def select(given: Select) -> None:
 def report(given: Report) -> None:
     _protect_run(given, given.run, "model.costopt")
     path = given.out or given.run / "report.html"
+    suffix_of(path, (".html", ".htm", ""))
     load_run(given.run, given.trusted or ()).report(path)
     print(f"Wrote {path}")
 

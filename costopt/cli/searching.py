@@ -7,7 +7,7 @@ from costopt.cli.inputs import emit, protect
 from costopt.reports.words import summary_text
 from costopt.runs.folder import RunFolder
 from costopt.tuning.budget import Budget
-from costopt.validation.problem import DataOptions, prepare
+from costopt.validation.problem import DataOptions
 from costopt.workers.dispatch import Compute
 
 
@@ -19,8 +19,8 @@ def search(given: Search) -> None:
         protect(outputs, given.data, given.cost_matrix)
     X, y = inputs.labelled_table(given, given.data, [given.target])
     options = DataOptions.among(inputs.data_arguments(given))
-    prepared = prepare(X, y, inputs.costs(given, y.unique()), options)
-    facts = run_search(*prepared, budget, given.space, given.blend, compute, given.out).summary()
+    data = (X, y, inputs.costs(given, y.unique()), options)
+    facts = run_search(*data, budget, given.space, given.blend, compute, given.out).summary()
     files = (
         f"Wrote model.costopt, report.html, front.csv, trials.csv and summary.json to {given.out}"
     )

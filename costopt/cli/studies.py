@@ -13,7 +13,7 @@ from costopt.columns.table import Table
 from costopt.decisions.labels import label_key
 from costopt.errors import InputError
 from costopt.experiments import comparison, sufficiency
-from costopt.files.output import atomic, write_csv
+from costopt.files.output import atomic, write_table
 
 _COMPARISON_FILES = ("table", "folds", "class_counts", "tests", "by_resampler", "by_classifier")
 _STABILITY_FILES = ("table", "draws", "skipped")
@@ -105,7 +105,7 @@ def _deliver(
 ) -> None:
     if given.out:
         for name, table in tables.items():
-            write_csv(given.out / f"{name}.csv", table)
+            write_table(given.out / f"{name}.csv", table)
         with atomic(given.out / "plot.png") as file:
             result.plot().savefig(file, format="png", dpi=120)
     emit(

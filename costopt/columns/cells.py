@@ -1,266 +1,195 @@
-"""Numbers and dates as people spell them."""
+"""A table's raw cells, and the conventions that settle text which can be read in two ways."""
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from costopt.decisions.labels import MISSING_MARKERS
+from costopt.columns.pieces import pieces
+from costopt.decisions.labels import MISSING_MARKERS, as_list, spelling_of
 from costopt.errors import InputError, listing
 
-PLAIN_BLANKS = ["", "NA", "?", "N/A"]
-# A point in such a number cannot be a thousands separator.
-EVIDENT_POINT = r"\.(\d{0,2}|\d{4,})$|^-?0?\.|\d{4}\.|\..*[eE]"
-_SAMPLE = 1000
-# Not \d: digits of other scripts are left for the error message to name.
-_NUMBER = (
-    "[+-]?(?:(?:[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+|[0-9]+)(?:{1}[0-9]*)?|{1}[0-9]+)"
-    "(?:[eE][+-]?[0-9]+)?"
-)
-_READABLE = {".": _NUMBER.format(",", r"\."), ",": _NUMBER.format(r"\.", ",")}
-_DECORATION = "^[$€£¥]\\s*|[\\s\u00a0\u202f]*[$€£¥%]$"
-_GROUPED = "[+-]?\\d{1,3}(?:[ '\u00a0\u202f\u2019]\\d{3})+(?:[.,]\\d+)?"
 _AMONG_NUMBERS = MISSING_MARKERS | {"none", "-", "--", "\u2013", "\u2014", "n.a.", "missing"}
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_TIME = r"(?:[ t,]+\d{1,2}:\d\d.*)?"
-_YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME
-_YEAR_LAST = rf"(\d{{1,2}})([-/.])(\d{{1,2}})[-/.](\d{{4}}|\d\d)({_TIME})"
-_NAMED = rf"(?:\d{{1,2}}[-/. ]*{_MONTH}[-/., ]*|{_MONTH}\.? \d{{1,2}},? )(?:\d{{4}}|\d\d){_TIME}"
-_LAST_YEAR_OF_THIS_CENTURY = 39
-_DAY = np.timedelta64(1, "D")
+_CONTEXT_ROWS = 200
+# What distinct words mean under each of two conventions; NaN where they mean nothing.
+Readings = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """What settles text that can be read in two ways, and a user's words for 'missing'."""
+    """What settles doubtful text, and a user's words for 'missing'.
+
+    As learnt in training, a convention is None if the columns disagreed on it or showed none, and
+    `grouped` says whether any number had a thousands separator.
+    """
 
     decimal: str | None = None
     date_order: str | None = None
-    missing: tuple[str, ...] = ()
+    missing: list[str] = field(default_factory=list)
+    grouped: bool = False
+
+    @classmethod
+    def given(
+        cls, decimal: str | None = None, date_order: str | None = None, missing: object = None
+    ) -> "Spelling":
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal is {decimal!r}. Give '.' or ','.")
+        if date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"date_order is {date_order!r}. Give 'dmy' or 'mdy'.")
+        return cls(decimal, date_order, [spelling_of(word) for word in as_list(missing)])
 
 
 @dataclass(frozen=True)
 class RawTable:
-    """Cells, with what their source and the user say about how they are spelt."""
+    """Cells, and what their source says about them.
+
+    `head` is the first chunk of a file, whose conventions hold for all of it. `codes` has the
+    numbers behind columns of value labels. `from_pandas` means that a gap may have been a word.
+    """
 
     frame: pd.DataFrame
-    spelling: Spelling = Spelling()
-    floats_had_points: bool = False
+    head: pd.DataFrame | None = None
+    has_semicolons: bool = False
+    codes: pd.DataFrame | None = None
+    from_pandas: bool = False
 
 
 @dataclass(frozen=True)
-class Parsed:
-    """Values, NaN where missing or unreadable; which are unreadable; the reading that was used."""
+class Doubt:
+    """One kind of doubtful text: the option that settles it, and how to read words both ways."""
 
-    values: np.ndarray
-    strays: np.ndarray
-    reading: str | None = None
-
-
-def is_text(column: pd.Series) -> bool:
-    return column.dtype.kind in "OUS"
+    option: str
+    question: str
+    read: Callable[[pd.Series], Readings]
 
 
-def as_text(column: pd.Series) -> pd.Series:
-    return column.astype("str").fillna("").str.strip()
+class Context:
+    """What is known about one table beyond the cell in hand. `trained` is None in training.
 
-
-class CellReader:
-    """Reads the columns of one table.
-
-    Where text is ambiguous it follows, in turn: the user's option, the rest of the column, the
-    table's other columns, and what training decided. If none of them tells, it refuses.
+    Other rows can reveal a convention, but never change what a cell means on its own: if they
+    contradict training about a cell that training would have settled, the table is refused.
     """
 
-    def __init__(self, raw: RawTable, trained: Spelling | None = None) -> None:
-        self.raw, self.frame, self.options = raw, raw.frame, raw.spelling
-        self.trained = trained or Spelling()
+    def __init__(self, raw: RawTable, options: Spelling, trained: Spelling | None) -> None:
+        self.raw, self.options, self.trained = raw, options, trained
+        self.missing = {*options.missing, *(trained.missing if trained else ())}
+        self._markers = _AMONG_NUMBERS | {word.lower() for word in self.missing}
+        self._head = raw.frame if raw.head is None else raw.head
         # The columns that may show the table's conventions; None for all.
         self.measured: list[int] | None = None
-        self.missing = {*self.options.missing, *self.trained.missing}
-        self._markers = _AMONG_NUMBERS | {word.strip().lower() for word in self.missing}
+        self._shown: dict[str, str | None] = {}
+
+    def is_absent(self, words: pd.Series) -> np.ndarray:
+        return np.array(words.str.lower().isin(self._markers))
 
     @cached_property
-    def _sample(self) -> pd.Series:
-        head = self.frame.iloc[:200, self.measured or slice(None)]
-        texts = [as_text(column) for _, column in head.items() if is_text(column)]
-        return pd.concat([pd.Series([], dtype="str"), *texts]).drop_duplicates()
+    def missing_numbers(self) -> list[float]:
+        """A word for 'missing' can itself be a number, such as 999."""
+        return [float(word) for word in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", word)]
 
-    def parsed_mark(self) -> str | None:
-        """Return '.' if the file's reader has already parsed a column of plain decimals."""
-        kinds = self.frame.dtypes.iloc[self.measured or slice(None)]
-        parsed = self.raw.floats_had_points and any(k.kind == "f" for k in kinds)
-        return "." if parsed else None
+    def shown_by_table(self, doubt: Doubt) -> str | None:
+        if doubt.option not in self._shown:
+            head = self._head.iloc[:_CONTEXT_ROWS, self.measured or slice(None)]
+            texts = [
+                distinct_text(column) for _, column in head.items() if column.dtype.kind in "OU"
+            ]
+            words = pd.concat([pd.Series([], dtype="str"), *texts], ignore_index=True)
+            self._shown[doubt.option] = _evident(doubt.read(words.drop_duplicates()))
+        return self._shown[doubt.option]
 
-    def numbers(self, column: pd.Series, trained: str | None = None) -> Parsed:
-        parsed = self._numbers(column, trained)
-        # A word for 'missing' can itself be a number, such as 999.
-        codes = [float(w) for w in self.missing if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", w)]
-        if not codes:
-            return parsed
-        return replace(
-            parsed, values=np.where(np.isin(parsed.values, codes), np.nan, parsed.values)
-        )
+    def settle(
+        self,
+        doubt: Doubt,
+        words: pd.Series,
+        trained: str | None,
+        settled_alone: Callable[[pd.Series, str | None], str | None],
+    ) -> tuple[np.ndarray, str | None]:
+        """Return what a column's distinct words mean, and the convention that it showed or needed.
 
-    def _numbers(self, column: pd.Series, trained: str | None) -> Parsed:
-        none = np.zeros(len(column), dtype=bool)
-        if column.dtype.kind in "biuf":
-            return Parsed(column.to_numpy(float, na_value=np.nan), none)
-        if column.dtype.kind == "m":
-            return Parsed((column / _DAY).to_numpy(float, na_value=np.nan), none)
-        if (plain := _plain_numbers(column.astype("str"))) is not None:
-            return Parsed(plain[0], none, plain[1])
-        codes, uniques = pd.factorize(as_text(column))
-        words = _undecorated(pd.Series(uniques))
-        readings = {mark: _read_numbers(words, mark) for mark in _READABLE}
-        mark = self._decimal_mark(column.name, words, readings, trained)
-        values = readings[mark or "."].fillna(readings["," if mark != "," else "."])
-        lowered = words.str.lower()
-        values[lowered.str.fullmatch("[+-]?inf(inity)?")] = np.inf
-        absent = lowered.isin(self._markers) | uniques.str.lower().isin(self._markers)
-        strays = values.isna() & ~absent
-        return Parsed(values.mask(absent).to_numpy()[codes], strays.to_numpy()[codes], mark)
-
-    def _decimal_mark(
-        self, name: object, words: pd.Series, readings: dict[str, pd.Series], trained: str | None
-    ) -> str | None:
-        mark = self.options.decimal or _evident_mark(readings)
-        doubtful = words[(readings["."] - readings[","]).abs() > 0]
-        if mark or doubtful.empty:
-            return mark
-        sample = _undecorated(self._sample)
-        mark = _evident_mark({mark: _read_numbers(sample, mark) for mark in _READABLE})
-        if mark := mark or self.parsed_mark() or trained or self.trained.decimal:
-            return mark
-        # 1.234 is a plain decimal unless it stands among whole numbers and never gets shorter.
-        among_whole = len(doubtful) >= 3 and words.str.fullmatch(r"\d{2,3}").any()
-        if among_whole or doubtful.str.contains(",", regex=False).any():
-            raise InputError(
-                f"Column {name!r} holds {doubtful.iloc[0]!r}, whose separator could mark decimals "
-                "or thousands. Say which character marks decimals with --decimal . or --decimal , "
-                "(in Python, convert the column to numbers)."
+        `settled_alone` says how such doubtful words are read if nothing else speaks, given the
+        `trained` convention.
+        """
+        readings = doubt.read(words)
+        first, second = readings.values()
+        doubtful, later = words[np.abs(first - second) > 0], self.raw.head is not None
+        choice = getattr(self.options, doubt.option)
+        if choice is None:
+            in_head = later and words.name in self._head
+            choice = _evident(
+                doubt.read(distinct_text(self._head[words.name])) if in_head else readings
             )
-        return "."
-
-    def dates(self, column: pd.Series, trained: str | None = None) -> Parsed:
-        """Return days since 1970, in UTC where a zone is given."""
-        if column.dtype.kind == "M":
-            return Parsed(_days(column), np.zeros(len(column), dtype=bool))
-        codes, uniques = pd.factorize(as_text(column))
-        words = pd.Series(uniques)
-        lowered = words.str.lower()
-        readable = words.where(looks_like_date(words))
-        order, year_last = None, lowered.str.fullmatch(_YEAR_LAST)
-        if year_last.any():
-            parts = lowered[year_last].str.extract(_YEAR_LAST)
-            order = self._date_order(column.name, parts, trained)
-            day, month = (parts[0], parts[2]) if order == "dmy" else (parts[2], parts[0])
-            readable[year_last] = (
-                _full_year(parts[3]) + "-" + month + "-" + day + parts[4].str.upper()
+            choice = (
+                self._agreed(doubt, doubtful, choice, trained, settled_alone)
+                if len(doubtful)
+                else choice
             )
-        moments = pd.to_datetime(readable, format="ISO8601", errors="coerce", utc=True)
-        days, rest = _days(moments), (moments.isna() & readable.notna()).to_numpy()
-        short_year = r"(?<=[A-Za-z,])([-/. ]*)(\d\d)$"
-        named = readable[rest].str.replace(
-            short_year, lambda m: m[1] + _full_year(pd.Series([m[2]]))[0], regex=True
-        )
-        days[rest] = _days(pd.to_datetime(named, format="mixed", errors="coerce", utc=True))
-        strays = np.isnan(days) & ~lowered.isin(self._markers).to_numpy()
-        return Parsed(days[codes], strays[codes], order)
+        if (expected := choice or trained) and (len(doubtful) or later):
+            strangers = words[np.isnan(readings[expected]) & ~np.isnan(np.fmax(first, second))]
+            if len(strangers):
+                raise InputError(
+                    f"Column {words.name!r} is written in two ways: {strangers.iloc[0]!r} does not "
+                    f"follow {doubt.option} {expected!r}, as its other cells are taken to. Correct "
+                    f"such cells, or if they are right, {_setting(doubt)}."
+                )
+        values = np.fmax(first, second)
+        return values if choice is None else np.where(
+            np.isnan(readings[choice]), values, readings[choice]
+        ), choice
 
-    def _date_order(self, name: object, parts: pd.DataFrame, trained: str | None) -> str:
-        order = self.options.date_order or _evident_order(parts)
-        order = order or _evident_order(self._sample.str.lower().str.extract(f"^{_YEAR_LAST}$"))
-        if order := order or trained or self.trained.date_order:
-            return order
+    def _agreed(
+        self,
+        doubt: Doubt,
+        doubtful: pd.Series,
+        shown: str | None,
+        trained: str | None,
+        settled_alone: Callable[[pd.Series, str | None], str | None],
+    ) -> str:
+        # Columns that disagreed in training say nothing about each other.
+        if not (self.trained and trained and getattr(self.trained, doubt.option) != trained):
+            shown = shown or self.shown_by_table(doubt)
+        alone = settled_alone(doubtful, trained)
+        declared = self.raw.has_semicolons and shown == ","
+        clash = self.trained and alone and shown and alone != shown and not declared
+        if (choice := shown or alone) and not clash:
+            return choice
+        finding = (
+            f" Training read it as {alone!r}, but these rows suggest {shown!r}." if clash else ""
+        )
         raise InputError(
-            f"Column {name!r} holds dates such as {''.join(parts.iloc[0, [0, 1, 2, 1, 3]])!r}, "
-            "which could have the day or the month first. Say which with --date-order dmy or "
-            "--date-order mdy (in Python, convert the column with pandas.to_datetime)."
+            f"Column {doubtful.name!r} holds {doubtful.iloc[0]!r}, {doubt.question}.{finding} "
+            f"To say which, {_setting(doubt)}."
         )
 
-    def is_absent(self, words: pd.Series) -> pd.Series:
-        return words.str.lower().isin(self._markers)
+
+def _setting(doubt: Doubt) -> str:
+    choices = " or ".join(map(repr, doubt.read(pd.Series([], dtype="str"))))
+    return f"set {doubt.option}= (--{doubt.option.replace('_', '-')}) to {choices}"
 
 
-def looks_like_date(words: pd.Series) -> pd.Series:
-    return words.str.lower().str.fullmatch(f"(?:{_YEAR_FIRST})|(?:{_YEAR_LAST})|(?:{_NAMED})")
+def _evident(readings: Readings) -> str | None:
+    """Return the convention under which more words mean something."""
+    (first, a), (second, b) = ((name, (~np.isnan(found)).sum()) for name, found in readings.items())
+    return None if a == b else first if a > b else second
 
 
-def require_clean(column: pd.Series, parsed: Parsed, kind: str, remedy: str) -> np.ndarray:
-    """Return the values, or name the rows that hold something else."""
-    for wrong, problem in (
-        (parsed.strays, f"text that is not a {kind}"),
-        (np.abs(parsed.values) > 1e37, "an infinite value"),
-    ):
-        if wrong.any():
-            found = column[wrong]
-            raise InputError(
-                f"Column {column.name!r} has {problem} in {len(found):,} of its rows: "
-                f"{listing(found.unique(), 5)} (row {listing(found.index, 5)}). {remedy}"
-            )
-    return parsed.values
+def distinct_words(text: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Return each cell's position among the distinct words, and those words, trimmed."""
+    positions, words = pd.factorize(text.fillna(""))
+    return positions, pd.Series(words, name=text.name, dtype="str").str.strip()
 
 
-def _plain_numbers(text: pd.Series) -> tuple[np.ndarray, str | None] | None:
-    """Return the values and their decimal mark if the column is clean, which is the usual case."""
-    cells = pa.chunked_array(pa.array(text))
-    blank = pc.is_in(cells, pa.array(PLAIN_BLANKS, cells.type))
-    if pc.any(blank).as_py():
-        cells = pc.if_else(blank, None, cells)
-    with suppress(pa.ArrowInvalid):
-        if not pc.any(pc.match_substring_regex(cells[:_SAMPLE], "[^-0-9]")).as_py():
-            return pc.cast(cells, pa.int64()).to_numpy().astype(float), None
-    try:
-        values = pc.cast(cells, pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-    for part in (cells[:_SAMPLE], cells):
-        if pc.any(pc.match_substring(part, ".")).as_py():
-            evident = pc.match_substring_regex(part, EVIDENT_POINT)
-            return (values, ".") if pc.any(evident).as_py() else None
-    return values, None
+def distinct_text(column: pd.Series) -> pd.Series:
+    texts = [distinct_words(cells)[1] for _, kind, cells in pieces(column) if kind == "text"]
+    return pd.concat(texts, ignore_index=True) if texts else pd.Series([], dtype="str")
 
 
-def _undecorated(words: pd.Series) -> pd.Series:
-    words = words.str.replace("\u2212", "-").str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
-    words = words.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
-    words = words.str.replace("^-[$€£¥]", "-", regex=True).str.replace(_DECORATION, "", regex=True)
-    return words.mask(
-        words.str.fullmatch(_GROUPED), words.str.replace(r"[^\d.,+-]", "", regex=True)
-    )
-
-
-def _read_numbers(words: pd.Series, mark: str) -> pd.Series:
-    readable = words.where(words.str.fullmatch(_READABLE[mark]))
-    plain = readable.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
-    return pd.Series(pc.cast(pa.array(plain), pa.float64()).to_numpy(zero_copy_only=False))
-
-
-def _evident_mark(readings: dict[str, pd.Series]) -> str | None:
-    point, comma = readings["."].notna(), readings[","].notna()
-    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
-    return None if only_point == only_comma else "." if only_point else ","
-
-
-def _evident_order(parts: pd.DataFrame) -> str | None:
-    day_first, day_second = ((parts[position].astype(float) > 12).sum() for position in (0, 2))
-    if day_first != day_second:
-        return "dmy" if day_first > day_second else "mdy"
-    # No country writes the month first with dots.
-    return "dmy" if (parts[1] == ".").any() else None
-
-
-def _full_year(years: pd.Series) -> pd.Series:
-    century = np.where(years.astype(int) <= _LAST_YEAR_OF_THIS_CENTURY, "20", "19")
-    return years.where(years.str.len() == 4, century + years)
-
-
-def _days(moments: pd.Series) -> np.ndarray:
-    naive = moments.dt.tz_convert(None) if moments.dt.tz is not None else moments
-    return (naive.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / _DAY
+def refuse_cells(column: pd.Series, wrong: np.ndarray, problem: str, remedy: str) -> None:
+    if wrong.any():
+        found = column[wrong]
+        raise InputError(
+            f"Column {column.name!r} has {problem} in {len(found):,} of its rows: "
+            f"{listing(found.unique(), 5)} (row {listing(found.index, 5)}). {remedy}"
+        )

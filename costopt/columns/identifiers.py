@@ -6,7 +6,9 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
-from costopt.columns.cells import Parsed, as_text
+from costopt.columns.dates import Moments
+from costopt.columns.kinds import Cells
+from costopt.columns.levels import Words
 
 _ENTITIES = (
     "patient|pat|pt|subject|subj|participant|person|customer|cust|client|user|member|account|acct"
@@ -24,7 +26,7 @@ class Identifier(Enum):
     REPEATING = "repeating"
 
 
-def classify(name: str, column: pd.Series, numbers: Parsed | None) -> Identifier | None:
+def classify(name: str, cells: Cells) -> Identifier | None:
     """Return what kind of identifier the column is, if any.
 
     Being unique does not make a number an identifier: it must also be named like one, or count
@@ -33,15 +35,17 @@ def classify(name: str, column: pd.Series, numbers: Parsed | None) -> Identifier
     words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\x00-\x7f]+", name)).lower()
     is_entity = bool(_NAMES_AN_ENTITY.fullmatch(words))
     is_key = is_entity or bool(_NAMES_A_KEY.fullmatch(words))
-    if numbers is None:
-        if len(pd.unique(column)) < _FEW_ROWS:
+    if isinstance(cells, Moments):
+        return None
+    if isinstance(cells, Words):
+        if len(cells.words) <= _FEW_ROWS:
             return None
-        values = as_text(column)
+        values = pd.Series(cells.words, dtype="str").take(cells.rows)
         values = values[values != ""]
     else:
         if not is_key:
-            return Identifier.UNIQUE if _counts_up(numbers.values) else None
-        values = pd.Series(numbers.values).dropna()
+            return Identifier.UNIQUE if _counts_up(cells.values) else None
+        values = pd.Series(cells.values).dropna()
         if (values % 1 != 0).any():
             return None
     distinct = values.nunique()

@@ -1,16 +1,22 @@
 """How a table becomes a matrix of numbers, learnt once and applied to every later table."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from costopt.columns.cells import Spelling
+from costopt.columns.dates import DateColumn
 from costopt.columns.identifiers import Identifier, classify
-from costopt.columns.kinds import CategoryColumn, Column, learn_column, parse
+from costopt.columns.kinds import Column, learn_column, recognise
+from costopt.columns.levels import CategoryColumn
+from costopt.columns.numbers import NumberColumn, Numbers
 from costopt.columns.table import Table, TableLike, are_names
 from costopt.errors import InputError, listing
+
+_SUBGROUP_ROWS, _SUBGROUP_LEVELS, _SAMPLE_ROWS = 20, 200, 5000
 
 
 @dataclass(frozen=True)
@@ -32,21 +38,32 @@ class Columns:
         return np.repeat(np.arange(len(self.used)), [len(c.features) for c in self.used])
 
     @cached_property
+    def starts(self) -> np.ndarray:
+        """Each column's first feature."""
+        return np.unique(self.owners, return_index=True)[1]
+
+    @cached_property
     def has_names(self) -> bool:
         return are_names(self.names)
 
-    def table(self, X: TableLike) -> Table:
+    def table(self, X: TableLike, options: Spelling | None = None) -> Table:
         """Match X to the training columns: by name, or by position if either side has none."""
-        table = Table(X, self.spelling)
-        numbered = not self.has_names and {c.name for c in self.used} <= set(table.names)
-        if not (table.has_names and (self.has_names or numbered)):
+        table = Table(X, options, self.spelling)
+        numbered = set(table.names) == set(self.names) and table.has_index
+        if numbered and self.has_names and isinstance(table.frame.columns, pd.RangeIndex):
+            raise InputError(
+                f"The model's columns are named {listing(self.names, 4)}, and this table's are "
+                "numbered from 0, which could be their names or their places. Pass the columns in "
+                "training's order with their names, or as an array."
+            )
+        subset = not self.has_names and {c.name for c in self.used} <= set(table.names)
+        if not (numbered or (table.has_names and (self.has_names or subset))):
             if len(table.names) != len(self.names):
                 raise InputError(
                     f"X has {len(table.names)} features, but the model is expecting "
                     f"{len(self.names)} features as input. Pass the columns it was trained with."
                 )
-            if set(table.names) != set(self.names):
-                table.rename(self.names)
+            table.rename(self.names)
         absent = [column.name for column in self.used if not self._present(column.name, table)]
         if absent:
             raise InputError(
@@ -55,7 +72,7 @@ class Columns:
             )
         # A code such as 250.83 says nothing about the decimal mark.
         measured = [c.name for c in self.used if not isinstance(c, CategoryColumn)]
-        table.cells.measured = [table.position(name, "the model") for name in measured]
+        table.context.measured = [table.position(name, "the model") for name in measured]
         return table
 
     def _present(self, name: str, table: Table) -> bool:
@@ -63,39 +80,43 @@ class Columns:
         position = table.find(name)
         if position is None:
             return False
-        return (
-            not table.by_name
-            or table.names[position] == name
-            or table.names[position] not in self.names
-        )
+        found = table.names[position]
+        return not table.by_name or found == name or found not in self.names
 
     def encode(self, table: Table) -> np.ndarray:
         matrix = np.empty((len(table), len(self.levels)), dtype=np.float32)
-        start = 0
-        for column in self.used:
-            found = table.columns[table.position(column.name, "the model")]
-            block = column.encode(found, table.cells)
+        for column, start in zip(self.used, self.starts, strict=True):
+            block = column.encode(column.read(table.column(column.name), table.context))
             matrix[:, start : start + block.shape[1]] = block
-            start += block.shape[1]
         return matrix
+
+    def draw(self, rows: int, seed: int) -> np.ndarray:
+        """Return features of made-up rows, whose columns are each spread as in training."""
+        random = np.random.default_rng(seed)
+        blocks = [column.encode(column.profile.draw(rows, random)) for column in self.used]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
 
 
 @dataclass
-class LeftOut:
+class Findings:
+    """Columns that were left out, those that may be leaks, and values beyond a detection limit."""
+
     constant: list[str] = field(default_factory=list)
     identifiers: list[str] = field(default_factory=list)
+    separating: list[str] = field(default_factory=list)
+    beyond_limits: dict[str, int] = field(default_factory=dict)
 
 
 def learn_columns(
     table: Table, drop: Collection[int], keep: Collection[int], grouped: bool
-) -> tuple[Columns, np.ndarray, LeftOut]:
-    """Return the columns, the matrix and the columns left out. No label is looked at."""
-    columns, blocks, left_out, readings = [], [], LeftOut(), set()
+) -> tuple[Columns, np.ndarray, Findings]:
+    """Return the columns, the matrix and what was found. No label is looked at."""
+    used, blocks, findings, has_thousands = [], [], Findings(), False
     for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
         if position in drop:
             continue
-        kind, parsed = parse(values, table.cells)
-        identifier = None if position in keep or kind == "date" else classify(name, values, parsed)
+        cells = recognise(values, table.context)
+        identifier = None if position in keep else classify(name, cells)
         if identifier is Identifier.REPEATING and not grouped:
             raise InputError(
                 f"Column {name!r} looks like an identifier, and it repeats. Rows of one patient on "
@@ -104,37 +125,63 @@ def learn_columns(
                 "in drop= (--drop), or in keep= (--keep) to use it as a feature."
             )
         if identifier:
-            left_out.identifiers.append(name)
+            findings.identifiers.append(name)
             continue
-        column, block = learn_column(name, values, kind, parsed, table.cells)
-        block = block.astype(np.float32)
+        column, read = learn_column(name, values, cells, table.context)
+        block = column.encode(read).astype(np.float32)
         if _is_constant(block[:, 0]) and position not in keep:
-            left_out.constant.append(name)
+            findings.constant.append(name)
             continue
-        columns.append(column)
+        if isinstance(cells, Numbers):
+            has_thousands |= cells.grouped
+            findings.beyond_limits |= {name: int(cells.limits.sum())} if cells.limits.any() else {}
+        used.append(column)
         blocks.append(block)
-        readings.add(parsed.reading if parsed else None)
-    if not columns:
+    if not used:
         raise InputError(
             "No usable column is left: each is dropped, constant or an identifier. "
             "Add features, or name an identifier that is one in keep= (--keep)."
         )
-
-    def agreed(choices: set[str]) -> str | None:
-        return (choices & readings).pop() if len(choices & readings) == 1 else None
-
-    options = table.cells.options
+    options, matrix = table.context.options, np.concatenate(blocks, axis=1)
+    marks = {c.decimal for c in used if isinstance(c, NumberColumn) and c.decimal} or {"."}
+    orders = {c.order for c in used if isinstance(c, DateColumn) and c.order}
+    mark, order = (found.pop() if len(found) == 1 else None for found in (marks, orders))
     spelling = Spelling(
-        options.decimal or agreed({".", ","}) or table.cells.parsed_mark(),
-        options.date_order or agreed({"dmy", "mdy"}),
-        options.missing,
+        options.decimal or mark, options.date_order or order, options.missing, has_thousands
     )
-    return (
-        Columns(columns, table.names, spelling),
-        np.concatenate(blocks, axis=1),
-        left_out,
-    )
+    return _with_usual_gaps(Columns(used, table.names, spelling), matrix), matrix, findings
 
 
 def _is_constant(values: np.ndarray) -> bool:
     return bool((values == values[0]).all() or np.isnan(values).all())
+
+
+def is_empty(column: Column, values: np.ndarray) -> np.ndarray:
+    """Mark the empty cells among the first features of a column that had some in training."""
+    if isinstance(column, CategoryColumn) and "" in column.levels:
+        return values == column.levels.index("")
+    return np.isnan(values)
+
+
+def _with_usual_gaps(columns: Columns, matrix: np.ndarray) -> Columns:
+    """Note for each column the subgroups in which it is empty anyway, such as pregnancy in men."""
+    sample, used = matrix[:: len(matrix) // _SAMPLE_ROWS + 1][:, columns.starts], list(columns.used)
+    gappy = [
+        n for n, column in enumerate(used) if column.profile.missing * len(sample) >= _SUBGROUP_ROWS
+    ]
+    if not gappy:
+        return columns
+    gaps = pd.DataFrame({n: is_empty(used[n], sample[:, n]) for n in gappy})
+    best = pd.Series(0, gaps.columns)
+    splitters = [
+        n for n, column in enumerate(used) if 0 < len(column.profile.shares) <= _SUBGROUP_LEVELS
+    ]
+    for n in splitters[:_SUBGROUP_LEVELS]:
+        grouped = gaps.groupby(sample[:, n])
+        sizes = grouped.size()
+        always = (grouped.mean() >= 0.95).mul(sizes.where(sizes >= _SUBGROUP_ROWS, 0), axis=0)
+        for other in best.index[always.sum() > best].difference([n]):
+            best[other], column = always[other].sum(), used[other]
+            where = [int(columns.starts[n]), *always.index[always[other] > 0].tolist()]
+            used[other] = replace(column, profile=replace(column.profile, gaps_with=where))
+    return replace(columns, used=used)

@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from costopt.columns.cells import CellReader, RawTable, Spelling, require_clean
+from costopt.columns.cells import Context, RawTable, Spelling
+from costopt.columns.numbers import read_numbers
 from costopt.decisions.labels import as_column, label_key
 from costopt.errors import InputError, listing, suggestion
 from costopt.hints import Label, PerRow
@@ -41,8 +42,10 @@ def check_names(names: Iterable[object]) -> None:
 
 
 class Table:
-    def __init__(self, X: TableLike, trained: Spelling | None = None) -> None:
-        raw = X if isinstance(X, RawTable) else RawTable(_as_frame(X))
+    def __init__(
+        self, X: TableLike, options: Spelling | None = None, trained: Spelling | None = None
+    ) -> None:
+        raw = X if isinstance(X, RawTable) else RawTable(_as_frame(X), from_pandas=not _is_arrow(X))
         self.frame, self.has_index = raw.frame, isinstance(X, pd.DataFrame | RawTable)
         self.names = [str(name) for name in self.frame.columns]
         self.has_names = are_names(self.names)
@@ -50,7 +53,7 @@ class Table:
         if len(self._positions) < len(self.names) or len(self.names) > MAX_COLUMNS:
             check_names(self.names)
         self.by_name = True
-        self.cells = CellReader(raw, trained)
+        self.context = Context(raw, options or Spelling(), trained)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -83,6 +86,9 @@ class Table:
     def columns(self) -> list[pd.Series]:
         return [column for _, column in self.frame.items()]
 
+    def column(self, name: str) -> pd.Series:
+        return self.columns[self.position(name, "the model")]
+
     def per_row(self, given: PerRow, role: str) -> pd.Series:
         """Return the column that `given` names, or its own values, checked against the rows."""
         if isinstance(given, str):
@@ -103,7 +109,7 @@ class Table:
     def numbers(self, given: PerRow, role: str) -> np.ndarray:
         """Return a finite number for every row."""
         column = self.per_row(given, role)
-        values = require_clean(column, self.cells.numbers(column), "number", "Correct those cells.")
+        values = read_numbers(column, self.context).checked(column, "Correct those cells.")
         require_present(column, np.isnan(values))
         return values
 
@@ -151,13 +157,27 @@ def require_present(column: pd.Series, absent: np.ndarray) -> None:
         )
 
 
+def frame_of_arrow(table: pa.Table) -> pd.DataFrame:
+    """Keep Arrow's whole numbers and dates, which pandas would turn into floats and times."""
+
+    def exact(kind: pa.DataType) -> pd.ArrowDtype | None:
+        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) or pa.types.is_date(kind) else None
+
+    return table.to_pandas(types_mapper=exact, ignore_metadata=True)
+
+
+def _is_arrow(X: object) -> bool:
+    is_table = hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")
+    return is_table and not isinstance(X, pd.DataFrame)
+
+
 def _as_frame(X: ArrayLike) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     if issparse(X):
         raise InputError("X is a sparse matrix, which is not supported. Pass X.toarray().")
-    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
-        return pa.table(X).to_pandas(date_as_object=False)
+    if _is_arrow(X):
+        return frame_of_arrow(pa.table(X))
     array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if array.ndim != 2:
         raise InputError(

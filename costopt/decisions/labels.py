@@ -17,6 +17,7 @@ MAX_CLASSES = 50
 MISSING_MARKERS = frozenset(
     {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "\\n", "."}
 )
+BOOLEAN_WORDS = dict.fromkeys(["true", "yes", "y"], 1) | dict.fromkeys(["false", "no", "n"], 0)
 _SELF_EVIDENT = [
     ("0", "1"),
     ("-1", "1"),

@@ -14,7 +14,7 @@ from costopt.columns.table import TableLike
 from costopt.decisions.costs import CostMatrix
 from costopt.decisions.rule import probabilities_of
 from costopt.errors import InputError, Unworkable, listing
-from costopt.hints import Duration, FilePath, Names, PerRow, Plain, Positive
+from costopt.hints import Duration, FilePath, Missing, Names, PerRow, Plain, Positive
 from costopt.learners.candidate import Candidate
 from costopt.learners.fitting import Dataset, Fitter
 from costopt.metrics.performance import default_threshold_figures
@@ -132,6 +132,9 @@ def compare(
     sample_weight: PerRow | None = None,
     drop: Names = (),
     keep: Names = (),
+    decimal: str | None = None,
+    date_order: str | None = None,
+    missing: Missing = (),
     prevalence: float | None = None,
     n_jobs: int = -1,
     ray: str | None = None,

@@ -16,7 +16,7 @@ from costopt.decisions.labels import as_list, read_labels
 from costopt.decisions.rule import probabilities_of
 from costopt.errors import InputError, Unworkable
 from costopt.experiments.comparison import chosen_names
-from costopt.hints import Names, PerRow, Plain, Positive
+from costopt.hints import Missing, Names, PerRow, Plain, Positive
 from costopt.learners.candidate import Candidate
 from costopt.learners.fitting import Dataset, Fitter
 from costopt.metrics.logistic import summed_log_loss
@@ -188,6 +188,9 @@ def stability(
     sample_weight: PerRow | None = None,
     drop: Names = (),
     keep: Names = (),
+    decimal: str | None = None,
+    date_order: str | None = None,
+    missing: Missing = (),
     n_jobs: int = -1,
     ray: str | None = None,
     random_state: int = 0,

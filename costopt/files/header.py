@@ -21,7 +21,7 @@ class Header:
     row: int
     names: list[str]
     matches: int
-    first_rows: Grid
+    has_rows: bool
 
 
 def find_header(grid: Grid, wanted: Collection[str]) -> Header | None:
@@ -43,7 +43,7 @@ def find_header(grid: Grid, wanted: Collection[str]) -> Header | None:
             names.insert(0, "")
     names = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
     check_names(names)
-    return Header(row, names, matches[row], [cells for cells in body if len(cells) == width])
+    return Header(row, names, matches[row], bool(body))
 
 
 def missing_header_error(path: Path, grids: list[Grid], wanted: Collection[str]) -> InputError:

@@ -1,54 +1,107 @@
-"""Writing files whole or not at all, with users' text kept inert."""
+"""Writing files whole or not at all, in the format that their name says, with text kept inert."""
 
+import gzip
+import json
 import os
 import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
-from costopt.errors import InputError
+from costopt.errors import InputError, listing
 from costopt.hints import FilePath
 
 PARTIAL_SUFFIX = ".partial"
+TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".json", ".txt", "")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CHUNK_ROWS = 100_000
 
 
 @contextmanager
 def atomic(path: FilePath, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """Yield a file that replaces `path` only if the block ends well."""
-    path = Path(path)
+    """Yield a file that replaces `path`, or what it links to, only if the block ends well.
+
+    A new file gets `mode`; one that is replaced keeps its permissions.
+    """
+    path = Path(os.path.realpath(path))
     if path.is_dir() or not path.parent.is_dir():
         problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
         raise InputError(f"Cannot write {path}: {problem}. Name a file in an existing folder.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    old = path.stat() if path.exists() else None
+    mode = 0o600 if old else mode
     try:
         with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if old:
+            _inherit(partial, old)
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def csv_bytes(frame: pd.DataFrame, *, index: bool = False, header: bool = True) -> bytes:
-    """Return CSV in which no cell can run as a spreadsheet formula."""
-    frame = frame.reset_index() if index else frame.copy()
-    for name in frame.columns[[dtype.kind in "OUS" for dtype in frame.dtypes]]:
-        frame[name] = _inert(frame[name])
-    names = _inert(pd.Series(frame.columns)).tolist() if header else False
-    return frame.to_csv(index=False, header=names, lineterminator="\n").encode()
+def _inherit(path: Path, old: os.stat_result) -> None:
+    # Only root may give a file away, but anyone may give it to a group of theirs.
+    for owner in (-1, old.st_uid) if hasattr(os, "chown") else ():
+        with suppress(PermissionError):
+            os.chown(path, owner, old.st_gid)
+    other_group = path.stat().st_gid != old.st_gid
+    path.chmod(stat.S_IMODE(old.st_mode) & ~(stat.S_IRWXG if other_group else 0))
 
 
-def write_csv(path: Path, frame: pd.DataFrame, *, index: bool = False) -> None:
+def suffix_of(path: Path, allowed: Collection[str]) -> str:
+    """Return the ending that names the file's format, or refuse one that would be a lie."""
+    suffix = "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]).lower()
+    if suffix not in allowed:
+        raise InputError(
+            f"Cannot write {path} in the format that its name says. "
+            f"End the name in one of {listing(filter(None, allowed))}."
+        )
+    return suffix
+
+
+def write_table(path: Path, frame: pd.DataFrame, *, index: bool = False) -> None:
+    suffix, frame = suffix_of(path, TABLE_SUFFIXES), frame.reset_index() if index else frame
     with atomic(path) as file:
-        file.write(csv_bytes(frame, index=index))
+        if suffix == ".parquet":
+            # A spreadsheet's column can hold numbers and text, and Parquet's cannot.
+            mixed = [
+                name for name in frame if pd.api.types.infer_dtype(frame[name]).startswith("mixed")
+            ]
+            frame.astype(dict.fromkeys(mixed, "str")).to_parquet(file, index=False)
+        elif suffix == ".json":
+            file.write(json_text(frame).encode())
+        else:
+            for chunk in delimited_text(frame, "\t" if ".tsv" in suffix else ","):
+                file.write(gzip.compress(chunk.encode(), 6) if ".gz" in suffix else chunk.encode())
+
+
+def json_text(frame: pd.DataFrame) -> str:
+    records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return json.dumps(records, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())
+
+
+def delimited_text(frame: pd.DataFrame, separator: str = ",") -> Iterator[str]:
+    """Yield chunks in which no cell can run as a spreadsheet formula."""
+    names = _inert(pd.Series(frame.columns)).tolist()
+    for start in range(0, max(len(frame), 1), _CHUNK_ROWS):
+        chunk = frame.iloc[start : start + _CHUNK_ROWS].copy()
+        for name in chunk.columns[[dtype.kind in "OUS" for dtype in chunk.dtypes]]:
+            chunk[name] = _inert(chunk[name])
+        yield chunk.to_csv(
+            index=False, sep=separator, header=not start and names, lineterminator="\n"
+        )
 
 
 def _inert(values: pd.Series) -> pd.Series:

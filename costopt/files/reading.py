@@ -1,4 +1,4 @@
-"""One reader for CSV, TSV, Parquet and xlsx files, as people save them."""
+"""One reader for every kind of table file, as people save them."""
 
 import gzip
 import zipfile
@@ -13,12 +13,13 @@ import pyarrow.csv
 import pyarrow.parquet
 from python_calamine import CalamineError
 
-from costopt.columns.cells import RawTable, Spelling
-from costopt.columns.table import check_names
+from costopt.columns.cells import RawTable
+from costopt.columns.table import check_names, frame_of_arrow
 from costopt.errors import InputError, listing
 from costopt.files.delimited import read_delimited
 from costopt.files.header import HEAD_ROWS, find_header, missing_header_error
 from costopt.files.sizes import check_size
+from costopt.files.statistical import READERS, read_statistical
 
 _CHUNK_ROWS = 100_000
 _DAMAGE = (
@@ -31,11 +32,9 @@ _DAMAGE = (
 )
 
 
-def read_table(
-    path: Path, wanted: Collection[str], spelling: Spelling | None = None, sheet: str | None = None
-) -> RawTable:
+def read_table(path: Path, wanted: Collection[str], sheet: str | None = None) -> RawTable:
     """Return the table whose header names the `wanted` columns, indexed by row in the file."""
-    chunks = list(read_chunks(path, wanted, spelling, sheet, at_once=True))
+    chunks = list(read_chunks(path, wanted, sheet))
     frame = pd.concat(chunk.frame for chunk in chunks)
     unnamed = [name for name in frame if str(name).startswith("Unnamed: ")]
     empty = [name for name in unnamed if (frame[name].isna() | (frame[name] == "")).all()]
@@ -43,33 +42,29 @@ def read_table(
 
 
 def read_chunks(
-    path: Path,
-    wanted: Collection[str],
-    spelling: Spelling | None = None,
-    sheet: str | None = None,
-    at_once: bool = False,
+    path: Path, wanted: Collection[str], sheet: str | None = None
 ) -> Iterator[RawTable]:
-    """With `at_once`, a chunk may be the whole file, which is faster and takes more memory."""
     with open(path, "rb") as file:
         magic = file.read(4)
-    if magic == b"PAR1":
-        chunks: Iterator[RawTable] = map(RawTable, _parquet(path))
+    if path.suffix.lower() in READERS:
+        chunks = iter([read_statistical(path)])
+    elif magic == b"PAR1":
+        chunks = map(RawTable, _parquet(path))
     elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         chunks = map(RawTable, _workbook(path, wanted, sheet))
     else:
-        chunks = read_delimited(path, wanted, magic.startswith(b"\x1f\x8b"), at_once)
-    rows = 0
+        chunks = read_delimited(path, wanted, magic.startswith(b"\x1f\x8b"))
+    head = None
     try:
-        for chunk in chunks:
-            rows += len(chunk.frame)
-            if len(chunk.frame):
-                yield replace(chunk, spelling=spelling or Spelling())
+        for chunk in (chunk for chunk in chunks if len(chunk.frame)):
+            yield replace(chunk, head=head)
+            head = chunk.frame if head is None else head
     except _DAMAGE as error:
         raise InputError(
             f"{path} is damaged, or is not a CSV, TSV, Parquet or xlsx file ({error}). "
             "Export it again in one of those forms."
         ) from None
-    if not rows:
+    if head is None:
         raise InputError(f"{path} has a header but no rows. Export the data again.")
 
 
@@ -85,7 +80,7 @@ def _parquet(path: Path) -> Iterator[pd.DataFrame]:
         parts = file.iter_batches(_CHUNK_ROWS)
     start = 1
     for part in parts:
-        frame = part.to_pandas(ignore_metadata=True, date_as_object=False)
+        frame = frame_of_arrow(part)
         frame = frame.drop(columns="__index_level_0__", errors="ignore").rename(columns=str.strip)
         yield frame.set_axis(pd.RangeIndex(start, start + len(frame)))
         start += len(frame)
@@ -114,5 +109,5 @@ def _workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Iterato
         )
     ((name, header),) = headers.items()
     body = grids[name].iloc[header.row + 1 :].set_axis(header.names, axis=1)
-    body = body.mask(body == "").dropna(how="all").infer_objects()
+    body = body.mask(body == "").dropna(how="all")
     yield body.set_axis(body.index + 1)

@@ -18,14 +18,14 @@ class OnTerms(ABC):
     def forward(self, terms: np.ndarray) -> np.ndarray: ...
 
     def logits(self, X: np.ndarray) -> np.ndarray:
-        return self.forward(self.encoder.transform(X))
+        return self.forward(self.encoder.transform(X, exact=True))
 
     def contributions(self, X: np.ndarray) -> np.ndarray:
         """Reveal features one by one, starting from the training mean, and credit each its step.
 
         Every order is also walked backwards, which makes it exact for pairwise interactions.
         """
-        terms, random = self.encoder.transform(X), np.random.default_rng(0)
+        terms, random = self.encoder.transform(X, exact=True), np.random.default_rng(0)
         orders = [random.permutation(X.shape[1]) for _ in range(_ORDERS)]
         baseline = self.forward(np.zeros_like(terms[:1]))
         found = np.zeros((*X.shape, baseline.shape[1]))

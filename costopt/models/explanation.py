@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain.links import Chain
-from costopt.columns.kinds import CategoryColumn, Column
+from costopt.columns.kinds import Column
+from costopt.columns.levels import CategoryColumn
 from costopt.columns.table import Table
 from costopt.errors import InputError
 from costopt.learners.additive import Additive
@@ -29,16 +30,16 @@ class Explanation(pd.DataFrame):
         return self.abs().mean().sort_values(ascending=False).rename("importance")
 
 
-def explain(chain: Chain, table: Table, code: int) -> Explanation:
-    columns, matrix = chain.columns, chain.columns.encode(table)
+def explain(chain: Chain, table: Table, matrix: np.ndarray, code: int) -> Explanation:
+    columns = chain.columns
     if len(matrix) == 0:
         raise InputError("X has no rows to explain. Pass at least one.")
     chunks = np.array_split(matrix, matrix.size // _CHUNK_CELLS + 1)
     values = np.concatenate([chain.predictor.contributions(c)[..., code - 1] for c in chunks])
-    values = np.add.reduceat(values, np.unique(columns.owners, return_index=True)[1], axis=1)
+    values = np.add.reduceat(values, columns.starts, axis=1)
     names = [column.name for column in columns.used]
     if table.by_name or table.has_names:
-        names = [table.frame.columns[table.position(name, "the model")] for name in names]
+        names = [table.column(name).name for name in names]
     explanation = Explanation(values, index=table.frame.index, columns=names)
     first = chain.predictor.logits(matrix[:1])[0] + chain.calibration.offset
     explanation.baseline = float(first[code - 1] - values[0].sum())

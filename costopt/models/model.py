@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from numbers import Integral
-from typing import IO
+from typing import IO, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
 from costopt.chain.held_out import HeldOut, choose
 from costopt.chain.links import Chain
+from costopt.columns.cells import RawTable, Spelling
+from costopt.columns.changes import FEWEST_ROWS, SAMPLE_ROWS
 from costopt.columns.table import Table, TableLike
 from costopt.decisions.costs import CostMatrix
 from costopt.decisions.front import worst_regret
@@ -18,8 +20,9 @@ from costopt.decisions.scored import Binned, Scored, check_prevalence
 from costopt.decisions.sweep import Sweep, costs_at
 from costopt.errors import InputError, listing
 from costopt.files.output import atomic
-from costopt.hints import FilePath, Label, PerRow
+from costopt.hints import FilePath, Label, Missing, PerRow
 from costopt.metrics.performance import performance_table
+from costopt.models.checking import Checker, unusual_names
 from costopt.models.explanation import Explanation, coefficient_table, explain
 from costopt.storage.archive import library_versions, read_archive, write_archive
 from costopt.storage.foreign import Trusted
@@ -31,8 +34,19 @@ _CHECK_TOLERANCE = 1e-4
 _CUT_SHIFTS = (0.0, -1.0, -0.4, 0.4, 1.0)
 
 
+class Reading(TypedDict, total=False):
+    """How to read doubtful text, as in `search`. By default it is read as in training."""
+
+    decimal: str | None
+    date_order: str | None
+    missing: Missing
+
+
 class Model:
     """Made by a search, by `select` or by `costopt.load`.
+
+    Every method that scores rows first checks them against training, unless `check` is False, and
+    takes the options of `Reading`.
 
     `regret` is the worst-case regret per row when costs are ranges, and otherwise None.
     """
@@ -106,20 +120,41 @@ class Model:
         """What to expect on new rows, with 95% intervals, corrected for the search."""
         return self._measure()
 
-    def predict_proba(self, X: TableLike) -> np.ndarray:
+    def predict_proba(
+        self, X: TableLike, *, check: bool = True, **reading: Unpack[Reading]
+    ) -> np.ndarray:
         """Return calibrated probabilities, with columns in the order of `classes_`."""
-        logits = self._chain.logits(self._chain.columns.table(X))
+        logits = self._chain.logits(self._read(X, check, reading)[1])
         return probabilities_of(logits)[:, self._classes.sorted_codes]
 
     def predict(
-        self, X: TableLike, *, cost_matrix: CostMatrix = None, capacity: int | None = None
+        self,
+        X: TableLike,
+        *,
+        cost_matrix: CostMatrix = None,
+        capacity: int | None = None,
+        check: bool = True,
+        **reading: Unpack[Reading],
     ) -> np.ndarray:
         """Return the cheapest decision for each row, as the user's labels.
 
         With `capacity`, at most that many rows are flagged: those that are expected to save the
         most, and on a tie the earlier.
         """
-        return decide_in_chunks(self, [X], cost_matrix, capacity)[0]
+        choices, cut, _ = self._weigh(*self._read(X, check, reading), cost_matrix)
+        return self._classes.decode(choices.decide(cut, _checked(capacity)))
+
+    def check(self, X: TableLike, **reading: Unpack[Reading]) -> pd.DataFrame:
+        """Compare X with the training rows, column by column.
+
+        `status` is ok, drifted, recoded, rescaled or emptied, and `refused` says whether scoring
+        would stop for it. `drift` is the largest change in any share of the rows, and `unusual`
+        the share with an unseen level or a value far outside training.
+        """
+        table, matrix = self._read(X, False, reading)
+        if len(table) == 0:
+            raise InputError("X has no rows to check. Pass at least one.")
+        return self._checker.comparison(table, matrix)
 
     def select(
         self,
@@ -156,20 +191,22 @@ class Model:
         cost_matrix: CostMatrix = None,
         prevalence: float | None = None,
         by: PerRow | None = None,
+        check: bool = True,
+        **reading: Unpack[Reading],
     ) -> pd.DataFrame:
         """Return the performance table on new labelled rows.
 
         `prevalence` reweights the rows to that event rate; it does not change the model. With
         `by`, the index gains a first level: 'overall', then each subgroup.
         """
-        classes, table = self._classes, self._chain.columns.table(X)
+        classes, (table, matrix) = self._classes, self._read(X, check, reading)
         if len(table) == 0:
             raise InputError("X has no rows to evaluate. Pass at least one.")
         codes = classes.encode(table.per_row(y, "y"))
         weights, units = table.weights(sample_weight), table.groups(groups)
         subgroups = {} if by is None else table.subgroups(by)
         costs, cut = self._rule(table, cost_matrix)
-        logits = self._chain.logits(table)
+        logits = self._chain.logits(matrix)
         scored = Scored(logits, codes, weights, classes.first_event, units)
         if check_prevalence(prevalence) and np.ptp(scored.is_event.astype(int)) == 0:
             raise InputError("Reweighting to a prevalence takes both events and other rows.")
@@ -186,7 +223,14 @@ class Model:
         ]
         return pd.concat([overall, *parts], keys=["overall", *subgroups], names=["subgroup"])
 
-    def explain(self, X: TableLike, *, label: Label | None = None) -> Explanation:
+    def explain(
+        self,
+        X: TableLike,
+        *,
+        label: Label | None = None,
+        check: bool = True,
+        **reading: Unpack[Reading],
+    ) -> Explanation:
         """Return each column's contribution to each row's log-odds, with a global `ranking`.
 
         With more than two classes the odds are those of `label` (by default the rarest event)
@@ -196,7 +240,7 @@ class Model:
         code = len(classes) - 1 if label is None else classes.code_of(label)
         if not code:
             raise InputError(f"label is {label!r}, but must be in {listing(classes.labels[1:])}.")
-        return explain(self._chain, self._chain.columns.table(X), code)
+        return explain(self._chain, *self._read(X, check, reading), code)
 
     def save(self, path: FilePath) -> None:
         """Write the model file. An existing file is replaced only once the new one reads back."""
@@ -206,7 +250,7 @@ class Model:
         content = ModelFile(library_versions(), chain, self._bins(), *figures, checks)
         with atomic(path) as file:
             write_archive(file, content)
-            _read(file, trusted=None)
+            _opened(file, trusted=None)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Model, (self._chain, self._bins().copy, self.performance.copy, self.regret)
@@ -218,6 +262,24 @@ class Model:
         return (
             f"Model(positive={self.positive!r}, {point}, members={len(self._chain.members.recipe)})"
         )
+
+    @cached_property
+    def _checker(self) -> Checker:
+        return Checker(self._chain)
+
+    def _read(self, X: TableLike, check: bool, reading: Reading) -> tuple[Table, np.ndarray]:
+        table = self._chain.columns.table(X, Spelling.given(**reading))
+        matrix = self._chain.columns.encode(table)
+        if check and len(matrix) >= FEWEST_ROWS:
+            self._checker.refuse_changes(table, matrix)
+        return table, matrix
+
+    def _weigh(
+        self, table: Table, matrix: np.ndarray, cost_matrix: CostMatrix
+    ) -> tuple[Choices, float, np.ndarray]:
+        costs, cut = self._rule(table, cost_matrix)
+        probabilities = probabilities_of(self._chain.logits(matrix))
+        return Choices.weigh(probabilities, costs, self._classes.first_event), cut, probabilities
 
     def _rule(self, table: Table, cost_matrix: CostMatrix) -> tuple[np.ndarray, float]:
         """Return the costs and cut for these rows. New rows' own costs keep the chosen point."""
@@ -231,28 +293,52 @@ class Model:
         return costs.resolve(table.numbers), cut
 
 
-def decide_in_chunks(
-    model: Model, chunks: Iterable[TableLike], cost_matrix: CostMatrix, capacity: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return decisions and probabilities for one batch, holding one chunk's features at a time."""
+def _checked(capacity: int | None) -> int | None:
     if capacity is not None and (not isinstance(capacity, Integral) or capacity < 0):
         raise InputError(f"capacity is {capacity!r}. Give a whole number of rows, 0 or more.")
-    chain, classes = model._chain, model._classes
-    probabilities, choices = [], []
-    for table in map(chain.columns.table, chunks):
-        costs, cut = model._rule(table, cost_matrix)
-        probabilities.append(probabilities_of(chain.logits(table)))
-        choices.append(Choices.weigh(probabilities[-1], costs, classes.first_event))
-    decisions = classes.decode(Choices.joined(choices).decide(cut, capacity))
-    return decisions, np.concatenate(probabilities)[:, classes.sorted_codes]
+    return capacity
+
+
+def answer_chunks(
+    model: Model,
+    chunks: Iterable[RawTable],
+    cost_matrix: CostMatrix,
+    capacity: int | None,
+    check: bool,
+    reading: Reading,
+) -> pd.DataFrame:
+    """Return the decision, the probabilities and the unusual columns of each row of one batch.
+
+    One chunk's features are held at a time. A sorted file's chunks are subgroups, so the check
+    is made once, on a sample of them all.
+    """
+    classes, columns, stride = model._classes, model._chain.columns, 0
+    capacity, choices, answers, samples = _checked(capacity), [], [], []
+    for chunk in chunks:
+        table, matrix = model._read(chunk, False, reading)
+        weighed, cut, probabilities = model._weigh(table, matrix, cost_matrix)
+        stride = stride or len(table) // SAMPLE_ROWS + 1
+        samples.append((table.frame.iloc[::stride].copy(), matrix[::stride].copy()))
+        answer = {"probability": probabilities[:, classes.first_event :].sum(axis=1)}
+        for code in classes.sorted_codes if len(classes) > 2 else ():
+            answer[f"probability_{classes.labels[code]}"] = probabilities[:, code]
+        answers.append(pd.DataFrame(answer | {"unusual": unusual_names(columns, table, matrix)}))
+        choices.append(weighed)
+    if check:
+        frames, matrices = zip(*samples, strict=True)
+        sample = columns.table(RawTable(pd.concat(frames)), Spelling.given(**reading))
+        model._checker.refuse_changes(sample, np.concatenate(matrices))
+    joined = pd.concat(answers, ignore_index=True)
+    joined.insert(0, "prediction", classes.decode(Choices.joined(choices).decide(cut, capacity)))
+    return joined
 
 
 def load(path: FilePath, trusted: Trusted = ()) -> Model:
     """Open a model file. `trusted` names the types of your own learners, if it holds any."""
-    return _read(path, trusted)
+    return _opened(path, trusted)
 
 
-def _read(source: FilePath | IO[bytes], trusted: Trusted | None) -> Model:
+def _opened(source: FilePath | IO[bytes], trusted: Trusted | None) -> Model:
     content = read_archive(source, ModelFile, trusted)
     try:
         chain = content.chain

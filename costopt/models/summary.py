@@ -31,6 +31,7 @@ def describe_data(problem: Problem) -> DataFacts:
         constant=problem.findings.constant,
         identifiers=problem.findings.identifiers,
         separating=problem.findings.separating,
+        beyond_limits=problem.findings.beyond_limits,
     )
 
 

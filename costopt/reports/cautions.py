@@ -24,6 +24,9 @@ def data_notes(data: DataFacts) -> list[str]:
         notes.append(
             f"Left out as identifiers or free text: {names}. keep= (--keep) overrides this."
         )
+    if data["beyond_limits"]:
+        counts = ", ".join(f"{n:,} in {name!r}" for name, n in data["beyond_limits"].items())
+        notes.append(f"Values beyond a detection limit are read as that limit: {counts}.")
     rarer = min(data["events"], data["rows"] - data["events"])
     if rarer < FEW_EVENTS:
         noun = "events" if rarer == data["events"] else "non-events"

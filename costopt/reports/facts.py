@@ -27,6 +27,7 @@ class DataFacts(TypedDict):
     constant: list[str]
     identifiers: list[str]
     separating: list[str]
+    beyond_limits: dict[str, int]
 
 
 class CostFacts(TypedDict):

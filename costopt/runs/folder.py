@@ -117,6 +117,11 @@ class RunFolder:
                 "Name the folder that was given as run_dir= (--out), or a new one."
             ) from None
 
+    def begun(self) -> Problem | None:
+        """Return the problem of a run that can be resumed."""
+        started = self.exists and self.manifest() and any((self.path / "pool").glob("*.zip"))
+        return self.problem() if started else None
+
     def begin(self, problem: Problem, settings: RunSettings) -> tuple[Problem, RunSettings]:
         """Store a new run, or return the stored problem and settings if they match these."""
         given = problem.signature, settings

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from costopt.chain.assembly import Kept
-from costopt.files.output import write_csv
+from costopt.files.output import write_table
 from costopt.runs.folder import RunFolder
 from costopt.tuning.budget import Spent
 from costopt.tuning.result import SearchResult
@@ -42,6 +42,6 @@ class Outputs:
     def _write(self, result: SearchResult) -> None:
         path = self._folder.path
         result.best.save(path / "model.costopt")
-        write_csv(path / "front.csv", result.front, index=True)
-        write_csv(path / "trials.csv", result.trials, index=True)
+        write_table(path / "front.csv", result.front, index=True)
+        write_table(path / "trials.csv", result.trials, index=True)
         self._folder.write_json("summary.json", result.summary())

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from costopt.chain import assembly, links
-from costopt.columns import cells, kinds, schema
+from costopt.columns import cells, dates, levels, numbers, profile, schema
 from costopt.decisions import costs, labels, scored
 from costopt.learners import (
     additive,
@@ -50,9 +50,9 @@ KINDS = {
     "problem": Kind(
         problem.Problem,
         "columns classes y weights groups folds costs cost_values cost_columns prevalence "
-        "findings check_rows signature discrete",
+        "findings signature discrete",
     ),
-    "findings": Kind(problem.Findings, "constant identifiers separating"),
+    "findings": Kind(schema.Findings, "constant identifiers separating beyond_limits"),
     "folds": Kind(folds.Folds, "splits forward"),
     "chain": Kind(links.Chain, "columns members calibration policy"),
     "members": Kind(links.Members, "predictors recipe check_rows"),
@@ -63,10 +63,13 @@ KINDS = {
     "between": Kind(costs.Between, "low high"),
     "binned": Kind(scored.Binned, "logits y counts weights first_event design_effect"),
     "columns": Kind(schema.Columns, "used names spelling"),
-    "spelling": Kind(cells.Spelling, "decimal date_order missing"),
-    "number_column": Kind(kinds.NumberColumn, "name origin decimal"),
-    "date_column": Kind(kinds.DateColumn, "name parts order"),
-    "category_column": Kind(kinds.CategoryColumn, "name levels case_matters"),
+    "spelling": Kind(cells.Spelling, "decimal date_order missing grouped"),
+    "number_column": Kind(numbers.NumberColumn, "name origin decimal unit profile"),
+    "date_column": Kind(dates.DateColumn, "name parts order zone offsets last_year profile"),
+    "category_column": Kind(
+        levels.CategoryColumn, "name levels case_matters gaps_were_text profile"
+    ),
+    "profile": Kind(profile.Profile, "missing quantiles sizes values shares gaps_with"),
     "curve": Kind(encoding.Curve, "knots values"),
     "encoder": Kind(encoding.Encoder, "curves"),
     "tree_view": Kind(encoding.TreeView, "sources levels"),

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from costopt.columns.cells import require_clean
-from costopt.columns.kinds import parse
+from costopt.columns.dates import Moments, read_moments
+from costopt.columns.kinds import recognise
+from costopt.columns.numbers import Numbers
 from costopt.columns.table import Table, require_present
 from costopt.decisions.labels import Classes
 from costopt.errors import InputError
@@ -75,10 +76,12 @@ def read_timeline(table: Table, timestamps: PerRow | None, gap: Duration | None)
             raise InputError("gap= (--gap) needs timestamps= (--timestamps) to measure it on.")
         return None
     column = table.per_row(timestamps, "timestamps")
-    kind, parsed = parse(column, table.cells)
-    if parsed is None:
-        kind, parsed = "date", table.cells.dates(column)
-    times = require_clean(column, parsed, kind, "Timestamps must be dates or numbers.")
+    cells, remedy = recognise(column, table.context), "Timestamps must be dates or numbers."
+    if isinstance(cells, Numbers):
+        kind, times = "number", cells.checked(column, remedy)
+    else:
+        moments = cells if isinstance(cells, Moments) else read_moments(column, table.context)
+        kind, times = "date", moments.instants(column, remedy)
     require_present(column, np.isnan(times))
     return Timeline(times, 0.0 if gap is None else _read_gap(gap, kind))
 

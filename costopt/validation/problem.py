@@ -9,7 +9,8 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from costopt.columns.schema import Columns, learn_columns
+from costopt.columns.cells import Spelling
+from costopt.columns.schema import Columns, Findings, learn_columns
 from costopt.columns.table import Table, TableLike
 from costopt.decisions.costs import (
     CostMatrix,
@@ -21,13 +22,12 @@ from costopt.decisions.costs import (
 )
 from costopt.decisions.labels import Classes, as_list, read_labels
 from costopt.decisions.scored import Scored, check_prevalence, class_shares, shares_at, thin
-from costopt.errors import InputError
-from costopt.hints import Duration, Names, Parameters, PerRow, Plain, Positive
+from costopt.errors import InputError, listing
+from costopt.hints import Duration, Missing, Names, Parameters, PerRow, Plain, Positive
 from costopt.validation import guards
 from costopt.validation.folds import Folds, Splitter, make_folds, read_timeline
 
 _SAMPLE_ROWS_PER_CLASS = 5000
-_CHECK_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,13 @@ class DataOptions:
     keep: Names = ()
     prevalence: float | None = None
     random_state: int | None = 0
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Missing = ()
 
     @classmethod
     def among(cls, arguments: Parameters) -> "DataOptions":
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Columns that were left out as constant or as identifiers, and those that may be leaks."""
-
-    constant: list[str]
-    identifiers: list[str]
-    separating: list[str]
 
 
 @dataclass(frozen=True)
@@ -78,7 +72,6 @@ class Problem:
     cost_columns: dict[str, np.ndarray]
     prevalence: float | None
     findings: Findings
-    check_rows: np.ndarray
     signature: dict[str, Plain]
     discrete: bool
 
@@ -122,10 +115,18 @@ class Problem:
 
 
 def prepare(
-    X: TableLike, y: PerRow, cost_matrix: CostMatrix, options: DataOptions
+    X: TableLike,
+    y: PerRow,
+    cost_matrix: CostMatrix,
+    options: DataOptions,
+    resumed: Problem | None = None,
 ) -> tuple[Problem, np.ndarray, Table]:
-    """Return the problem, its feature matrix and the user's table."""
-    table = Table(X)
+    """Return the problem, its feature matrix and the user's table.
+
+    A `resumed` problem's columns are read as they were then, so that its signature can be compared.
+    """
+    spelling = Spelling.given(options.decimal, options.date_order, options.missing)
+    table = Table(X, spelling, resumed.columns.spelling if resumed else None)
     if 0 in table.frame.shape:
         raise InputError(
             f"X is empty: {len(table)} rows and {len(table.names)} feature(s) "
@@ -156,9 +157,12 @@ def prepare(
     roles = [name for name in (y, groups, timestamps, sample_weight) if isinstance(name, str)]
     unused = dropped | (_positions(table, roles, "its role") - kept)
     features = kept | _positions(table, costs.columns, "costs") if costs.columns else kept
-    columns, matrix, left_out = learn_columns(table, unused, features, units is not None)
-    guards.refuse_oversampling(matrix, codes, classes, units)
-    separating = guards.separating_columns(matrix, columns, codes, classes.first_event)
+    if resumed:
+        columns, findings, matrix = resumed.columns, resumed.findings, _read_again(resumed, table)
+    else:
+        columns, matrix, findings = learn_columns(table, unused, features, units is not None)
+        guards.refuse_oversampling(matrix, codes, classes, units)
+        findings.separating = guards.separating_columns(matrix, columns, codes, classes.first_event)
 
     signature = {
         "X": fingerprint(matrix, [column.name for column in columns.used]),
@@ -186,12 +190,20 @@ def prepare(
         cost_values,
         {name: table.numbers(name, "costs") for name in costs.columns},
         prevalence,
-        Findings(left_out.constant, left_out.identifiers, separating),
-        _synthetic_rows(matrix, columns.levels),
+        findings,
         signature,
         guards.is_discrete(matrix),
     )
     return problem, matrix, table
+
+
+def _read_again(resumed: Problem, table: Table) -> np.ndarray:
+    if changed := set(table.names) ^ set(resumed.columns.names):
+        raise InputError(
+            f"The folder holds a run that differs in the data (X): see {listing(sorted(changed))}. "
+            "Repeat its arguments to resume it, or name a new folder."
+        )
+    return resumed.columns.encode(table)
 
 
 def resolve_costs(costs: CostTable, table: Table, y: np.ndarray, classes: Classes) -> np.ndarray:
@@ -215,16 +227,6 @@ def fingerprint(*parts: object) -> str:
         is_array = isinstance(part, np.ndarray)
         digest.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
     return digest.hexdigest()[:16]
-
-
-def _synthetic_rows(matrix: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Return made-up rows, drawn around each feature's mean, for checking a loaded model."""
-    sample = np.ma.masked_invalid(matrix[:: len(matrix) // 2000 + 1].astype(float))
-    random, shape = np.random.default_rng(0), (_CHECK_ROWS, len(levels))
-    quantities = random.normal(sample.mean(axis=0).filled(0), sample.std(axis=0).filled(1), shape)
-    rows = np.where(levels > 0, random.integers(np.maximum(levels, 1), size=shape), quantities)
-    rows[random.random(shape) < 0.1] = np.nan
-    return rows.astype(np.float32)
 
 
 def _positions(table: Table, names: Names, role: str) -> set[int]:

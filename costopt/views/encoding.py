@@ -49,8 +49,9 @@ class Encoder:
         """Where each feature's terms start and end."""
         return np.cumsum([0, *(curve.values.shape[1] for curve in self.curves)])
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        precision = np.float64 if len(X) * self.bounds[-1] < 10**6 else np.float32
+    def transform(self, X: np.ndarray, exact: bool = False) -> np.ndarray:
+        """Many rows get single precision, unless they are scored and so must be `exact`."""
+        precision = np.float64 if exact or len(X) * self.bounds[-1] < 10**6 else np.float32
         terms = np.empty((len(X), self.bounds[-1]), dtype=precision, order="F")
         for curve, x, start in zip(self.curves, X.T, self.bounds, strict=False):
             terms[:, start : start + curve.values.shape[1]] = curve.at(x)

@@ -81,7 +81,10 @@ def test_a_cost_matrix_file_for_three_classes(cli, tmp_path):
     assert code == 0, error
     assert json.loads(out)["costs"]["means"] == [[0, 1.5, 3], [4, 0, 1], [20, 8, 0]]
     header = cli("predict", "run", "data.parquet")[1].splitlines()[0]
-    assert header == "prediction,probability,probability_mild,probability_severe,probability_well"
+    assert (
+        header
+        == "prediction,probability,probability_mild,probability_severe,probability_well,unusual"
+    )
 
 
 def test_a_stray_label_is_named_with_the_way_on(cli, table):
@@ -101,6 +104,7 @@ def test_a_stray_label_is_named_with_the_way_on(cli, table):
         (("predict", "data.csv", "data.csv"), "not a costopt model"),
         (("predict", "data.csv", "data.csv", "--out", "./data.csv"), "overwrite an input"),
         (("status", "."), "not a run folder"),
+        (("predict", "data.csv", "data.csv", "--out", "a.xlsx"), "format that its name says"),
     ],
 )
 def test_a_mistake_is_one_message_and_exit_code_2(cli, table, tmp_path, arguments, message):

@@ -53,7 +53,7 @@ SAVED = {
 def read(tmp_path, content, spelling=None):
     path = tmp_path / "data.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Table(reading.read_table(path, ["ill"], spelling))
+    return Table(reading.read_table(path, ["ill"]), spelling)
 
 
 def learn(table):
@@ -98,7 +98,7 @@ def test_one_row_is_read_by_trainings_decisions(tmp_path):
         )
     )
     row = schema.encode(
-        schema.table(read(tmp_path, "ill;grade;day;x\n0;1.0;03/04/2020;1,234\n").cells.raw)
+        schema.table(read(tmp_path, "ill;grade;day;x\n0;1.0;03/04/2020;1,234\n").context.raw)
     )[0]
     assert row[[0, 1, -1]] == pytest.approx(
         [1.234, (pd.Timestamp("2020-04-03") - pd.Timestamp(0)).days, 0]
@@ -126,9 +126,9 @@ def test_numbers(tmp_path, cells, spelling, value):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("x;ill\n1,234;0\n2,345;1\n", "'x' holds '1,234'.*--decimal"),
-        ("x;ill\n1.234;0\n2.345;1\n3.456;0\n987;0\n", "'x' holds '1.234'.*--decimal"),
-        ("x,ill\n03/04/2020,0\n05/06/2020,1\n", "'x' holds dates.*--date-order"),
+        ("x;ill\n1,234;0\n2,345;1\n", "'x' holds '1,234'.*decimal="),
+        ("x;ill\n1.234;0\n2.345;1\n3.456;0\n987;0\n", "'x' holds '1.234'.*decimal="),
+        ("x,ill\n03/04/2020,0\n05/06/2020,1\n", "'x' holds '03/04/2020'.*date_order="),
         (
             "x,ill\n" + "".join(f"{n}.5,0\n" for n in range(30)) + "refused,1\n",
             r"'refused' \(row 32\)",

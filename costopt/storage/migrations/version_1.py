@@ -1,7 +1,9 @@
 """From format version 1, in which "$" named a record's kind and other objects were mappings."""
 
 import numpy as np
+from scipy.special import ndtri
 
+from costopt.columns.profile import GRID, Profile
 from costopt.hints import Plain
 from costopt.learners.committees import Committees
 from costopt.learners.kernels import KernelMachine
@@ -49,7 +51,7 @@ def _model(old: Plain, blob: bytes) -> Plain:
     policy = {"kind": "policy", "limits": _record({}, blob), "confidence": None}
     chain = {
         "kind": "chain",
-        "columns": scorer["schema"],
+        "columns": _columns(scorer, blob),
         "members": members | _picked(scorer, "recipe", "check_rows"),
         "calibration": calibration | _picked(scorer, "classes", "intercept", "shares"),
         "policy": policy | _picked(model, "costs", "cut"),
@@ -66,15 +68,39 @@ def _trial(old: Plain, blob: bytes) -> Plain:
 def _problem(old: Plain, blob: bytes) -> Plain:
     parts = {key: {"kind": key} | _fields(old.pop(key), blob) for key in ("folds", "findings")}
     problem = _fields(old, blob)
-    return problem | parts | {"kind": "problem", "columns": problem["schema"]}
+    parts["findings"]["beyond_limits"] = _record({}, blob)
+    return problem | parts | {"kind": "problem", "columns": _columns(problem, blob)}
 
 
 def _picked(record: Plain, *keys: str) -> Plain:
     return {key: record[key] for key in keys}
 
 
-def _columns(record: Plain, blob: bytes) -> Plain:
-    return record | {"kind": "columns", "used": record["columns"]}
+def _columns(owner: Plain, blob: bytes) -> Plain:
+    """Units, zones and centuries were not stored, so cells are read as they always were."""
+    schema, stored, used = owner["schema"], owner["check_rows"], []
+    start, size = stored["at"]
+    features = iter(
+        np.frombuffer(blob[start : start + size], stored["dtype"]).reshape(stored["shape"]).T
+    )
+    for column in schema["columns"]:
+        values, *_ = (next(features) for _ in [0, *column.get("parts", ())])
+        profile = _rough_profile(
+            values.astype(float) + column.get("origin", 0), column.get("levels")
+        )
+        unknown: Plain = {"unit": None, "zone": "unknown", "offsets": [], "last_year": 2039}
+        used.append(column | unknown | {"gaps_were_text": False, "profile": profile})
+    spelling = schema["spelling"] | {"grouped": True}
+    return schema | {"kind": "columns", "used": used, "spelling": spelling}
+
+
+def _rough_profile(values: np.ndarray, levels: list[str] | None) -> Profile:
+    """The check rows were drawn from a normal with each feature's mean and deviation."""
+    nothing, present = np.empty(0), values[~np.isnan(values)]
+    if levels is not None:
+        return Profile.of_levels(np.full(len(levels), 1 / len(levels)), 0.5 * ("" in levels))
+    spread = ndtri(GRID.clip(1e-4, 1 - 1e-4)) * present.std(ddof=1) if len(present) > 3 else nothing
+    return Profile(0.25, present.sum() / max(len(present), 1) + spread, nothing, nothing, nothing)
 
 
 def _forest(record: Plain, blob: bytes) -> Plain:
@@ -102,4 +128,4 @@ def _wrapped(record: Plain, blob: bytes) -> Plain:
         return record
 
 
-_CHANGES = {"schema": _columns, "forest": _forest, "wrapped": _wrapped}
+_CHANGES = {"forest": _forest, "wrapped": _wrapped}
