@@ -16,6 +16,7 @@ from timeit import repeat, timeit
 import numpy as np
 from protocol import break_even, cost_tables, load_split, relative_cost
 
+PERSON_IDS = {"PatientId"}
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -172,6 +173,8 @@ def costopt(options):
             positive=list(range(1, train.y.max() + 1)) if train.y.max() > 1 else 1,
             time_budget=budget or None,
             timestamps=train.time_column,
+            # The peers use a person's id as a feature, and test rows share persons with training.
+            keep=[name for name in train.X if name in PERSON_IDS],
             n_jobs=CORES,
             verbose=False,
             **options,

@@ -49,7 +49,8 @@ def refusal(model, X):
 
 
 def one_table(path):
-    facts = json.loads(path.with_name("manifest.json").read_text()).get(path.stem, {})
+    manifest = path.with_name("manifest.json")
+    facts = json.loads(manifest.read_text()).get(path.stem, {}) if manifest.exists() else {}
     table, random, records = pd.read_parquet(path), np.random.default_rng(0), []
     y = table.pop("y") > 0
     table = table.filter(regex="^(?!cost_)")

@@ -1,5 +1,6 @@
 """`search`: the steps of a search, in order."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 # Imported before the workers are forked, so that none of them spends its first trial on it.
@@ -9,7 +10,7 @@ import sklearn.linear_model  # noqa: F401
 from costopt.columns.table import TableLike
 from costopt.decisions.costs import CostMatrix
 from costopt.hints import Duration, FilePath, Missing, Names, PerRow, Positive
-from costopt.learners.fitting import Dataset
+from costopt.learners.inputs import Dataset
 from costopt.models.summary import describe_data
 from costopt.reports.words import data_check
 from costopt.runs.folder import RunFolder
@@ -23,7 +24,8 @@ from costopt.tuning.result import RunSettings, SearchResult
 from costopt.tuning.space import Space, as_space
 from costopt.tuning.trial import TrialJob
 from costopt.validation.folds import Splitter
-from costopt.validation.problem import DataOptions, prepare
+from costopt.validation.preparing import prepare
+from costopt.validation.problem import DataOptions
 from costopt.workers.dispatch import Compute
 from costopt.workers.progress import Progress
 
@@ -48,6 +50,8 @@ def search(
     decimal: str | None = None,
     date_order: str | None = None,
     missing: Missing = (),
+    text: Names = (),
+    monotone: Mapping[str, int] | None = None,
     prevalence: float | None = None,
     blend: bool = True,
     n_jobs: int = -1,
@@ -74,10 +78,12 @@ def search(
         gap: How late labels arrive, such as "30d".
         sample_weight: A column name or a relative weight per row.
         drop: Columns to leave out.
-        keep: Columns to use although they look like identifiers.
+        keep: Columns to use whatever the data check thinks of them.
         decimal: "." or ",", where numbers that are text leave it in doubt.
         date_order: "dmy" or "mdy", where dates that are text leave it in doubt.
         missing: Words or numbers that mean 'missing'.
+        text: Columns to read as free text, beside those that evidently are.
+        monotone: By column, 1 if the probability may only rise with it, and -1 if only fall.
         prevalence: The event rate where the model will be used, if it differs from y's.
         blend: With False, the model is the best single pipeline.
         n_jobs: Local workers, each with one thread.
@@ -103,7 +109,9 @@ def run_search(
     run_dir: FilePath | None,
 ) -> SearchResult:
     folder, progress = None if run_dir is None else RunFolder(run_dir), Progress(compute.verbose)
-    problem, matrix, table = prepare(X, y, cost_matrix, options, folder.begun() if folder else None)
+    problem, features, table = prepare(
+        X, y, cost_matrix, options, folder.begun() if folder else None
+    )
     space, seed = as_space(space), problem.seed
     space.check_savable()
     blend = bool(blend) and space.settings["blend"]
@@ -128,10 +136,10 @@ def run_search(
             return SearchResult(problem, loop.pool, trials, settings, budget.so_far(), table)
 
         outputs = Outputs(folder, result) if folder else None
-        loop: Loop = Loop(Proposer(space, problem, study, seed), pool, budget, outputs, progress)
-        job = TrialJob(
-            problem, space.fitter(Dataset.of(problem, matrix), seed), space.unavailable()
-        )
+        fitter = space.fitter(Dataset.of(problem, features), seed)
+        proposer = Proposer(space, problem, study, seed, fitter.promises)
+        loop: Loop = Loop(proposer, pool, budget, outputs, progress)
+        job = TrialJob(problem, fitter, space.unavailable())
         with compute.workers(job) as workers:
             budget.ended_by = loop.run(workers)
             finished = result()

@@ -1,13 +1,16 @@
 """The search as a scikit-learn estimator, and expected cost as a scorer."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import make_scorer
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,8 +18,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from costopt.api import search
 from costopt.columns.table import Table, TableLike
-from costopt.decisions.costs import CostMatrix, is_matrix, read_costs
-from costopt.decisions.labels import as_column, default_event, read_labels
+from costopt.decisions.costs import CostMatrix, Costs, is_matrix, read_costs
+from costopt.decisions.labels import as_column, as_list, default_event, read_labels
 from costopt.decisions.rule import pick
 from costopt.decisions.scored import class_shares
 from costopt.decisions.sweep import costs_by_decision
@@ -59,6 +62,8 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
     decimal: str | None = None
     date_order: str | None = None
     missing: Missing = ()
+    text: Names = ()
+    monotone: Mapping[str, int] | None = None
     prevalence: float | None = None
     blend: bool = True
     n_jobs: int = -1
@@ -159,10 +164,47 @@ class CostScorer:
         request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request
 
+    def __getattr__(self, name: str) -> object:
+        if name in ("_score_func", "_sign"):
+            raise InputError(
+                "This tool shows its scorer only labels and decisions of two classes, so per-row "
+                "costs cannot follow. Use fixed costs, or costopt.from_scores to choose the cut."
+            )
+        raise AttributeError(name)
+
     def _accept_sample_weight(self) -> bool:
         return True
 
 
-def cost_scorer(cost_matrix: CostMatrix, positive: Positive = None) -> CostScorer:
+def _mean_cost(
+    y: ArrayLike,
+    decided: ArrayLike,
+    costs: CostMatrix,
+    positive: Positive,
+    sample_weight: PerRow | None = None,
+) -> float:
+    # A fold may hold one class only, and a matrix or the event's label may know of the other.
+    known = [*pd.unique(as_column(y, "y")), *pd.unique(as_column(decided, "y")), *as_list(positive)]
+    answers = SimpleNamespace(
+        classes_=known + list(getattr(costs, "columns", [])), predict=lambda _: decided
+    )
+    return -CostScorer(costs, positive)(
+        answers, np.empty((len(np.asarray(y)), 0)), np.asarray(y), sample_weight
+    )
+
+
+def cost_scorer(cost_matrix: CostMatrix, positive: Positive = None) -> Callable[..., float]:
     """Return a scorer for `scoring=`. Per-row costs must be column names, to follow the splits."""
-    return CostScorer(cost_matrix, positive)
+    cells = vars(cost_matrix).values() if isinstance(cost_matrix, Costs) else ()
+    if any(np.ndim(cell) for cell in cells):
+        raise InputError(
+            "Costs given as one value per row cannot follow a split. Put them in a column of X, "
+            "and name it."
+        )
+    if (
+        cost_matrix is None
+        or any(isinstance(cell, str) for cell in cells)
+        or np.size(np.array(cost_matrix, object)) > 4
+    ):
+        return CostScorer(cost_matrix, positive)
+    return make_scorer(_mean_cost, greater_is_better=False, costs=cost_matrix, positive=positive)

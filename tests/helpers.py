@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import costopt
 from costopt.decisions.scored import Scored
-from costopt.validation import problem
+from costopt.validation import preparing, problem
 
 COSTS = costopt.Costs(fn=8, fp=1)
 LINEAR = costopt.Space("fast", classifiers=["logistic"], resamplers=["none"], losses=["plain"])
@@ -68,7 +68,7 @@ def sample_search(run_dir, n_trials):
 
 
 def prepare(X, y, cost_matrix=COSTS, **options):
-    return problem.prepare(X, y, cost_matrix, problem.DataOptions(**options))
+    return preparing.prepare(X, y, cost_matrix, problem.DataOptions(**options))
 
 
 def calibrated_scores(rows, seed, classes=2, weighted=False, ties=False):

@@ -11,8 +11,8 @@ from costopt.chain.held_out import HeldOut
 from costopt.chain.links import Calibration, Chain, Members, Policy
 from costopt.columns.table import Table
 from costopt.decisions.scored import Scored
-from costopt.learners.base import Predictor
 from costopt.learners.candidate import MemberRecipe, Recipe
+from costopt.learners.composite import Member
 from costopt.metrics.logistic import summed_log_loss
 from costopt.validation.problem import Problem
 
@@ -24,15 +24,17 @@ class Kept:
     """A trial that may join the blend. An `opening` one was fixed before any label was seen.
 
     `logits` are out-of-fold scores, and `own_logits` the predictor's on `Problem.sample_rows`.
+    `new_level_logits` are out-of-fold scores of `Problem.code_rows` with each telling code unseen.
     """
 
     number: int
     objective: float
     opening: bool
     recipe: Recipe
-    predictor: Predictor
+    predictor: Member
     logits: np.ndarray
     own_logits: np.ndarray
+    new_level_logits: np.ndarray | None = None
 
 
 def assemble(

@@ -6,14 +6,14 @@ from functools import cache, cached_property
 import joblib
 import numpy as np
 
+from costopt.columns.features import Features
 from costopt.columns.schema import Columns
 from costopt.decisions.costs import CostMatrix, CostTable, read_costs
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import threshold_at
 from costopt.decisions.scored import prior_shift, shares_at
-from costopt.learners.base import Predictor
 from costopt.learners.candidate import MemberRecipe
-from costopt.learners.composite import logits_in_chunks, weighted_sum
+from costopt.learners.composite import Blended, Member
 
 _cores = cache(joblib.cpu_count)
 
@@ -22,9 +22,9 @@ _cores = cache(joblib.cpu_count)
 class Members:
     """Fitted learners, how they were made, and made-up rows for checking them after a load."""
 
-    predictors: list[Predictor]
+    predictors: list[Member]
     recipe: list[MemberRecipe]
-    check_rows: np.ndarray
+    check_rows: Features
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,12 @@ class Chain:
     policy: Policy
 
     @cached_property
-    def predictor(self) -> Predictor:
+    def predictor(self) -> Blended:
         """The weighted members as one predictor, whose additive parts are merged for speed."""
-        return weighted_sum(self.members.predictors, list(self.calibration.slopes))
+        return Blended.merged(self.members.predictors, list(self.calibration.slopes))
 
-    def logits(self, matrix: np.ndarray) -> np.ndarray:
-        if len(matrix) == 0:
+    def logits(self, features: Features) -> np.ndarray:
+        if len(features) == 0:
             return np.empty((0, len(self.calibration.intercept)))
-        scores = logits_in_chunks(self.predictor, matrix, _cores())
+        scores = self.predictor.logits(features, _cores())
         return scores + self.calibration.offset

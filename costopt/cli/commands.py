@@ -85,7 +85,7 @@ class Costing(Marking):
 class Training(Labelled):
     positive: Annotated[Texts, _option("The event's label. Repeat for several.", "LABEL")] = None
     drop: Annotated[Texts, _option("Leave a column out. Repeatable.", "COLUMN")] = None
-    keep: Annotated[Texts, _option("Use a column that looks like an identifier.", "COLUMN")] = None
+    keep: Annotated[Texts, _option("Use a column whatever the check says.", "COLUMN")] = None
     categorical: Annotated[Texts, _option("A column of codes, not quantities.", "COLUMN")] = None
     n_jobs: Annotated[int, Option(help="Local workers; -1 for all cores.")] = -1
     ray: Annotated[Text, _option("local, auto or a cluster's HOST:PORT.", "ADDRESS")] = None
@@ -112,6 +112,8 @@ class Search(Validating):
     time_budget: Annotated[Text, _option("For the whole run: 90, 30m or 8h.", "TIME")] = None
     n_trials: Annotated[int | None, _option("The number of trials for the whole run.")] = None
     space: Space = "default"
+    text: Annotated[Texts, _option("A column of free text. Repeatable.", "COLUMN")] = None
+    monotone: Annotated[Texts, _option("Only rise (1) or fall (-1) with it.", "COLUMN=1")] = None
     blend: Annotated[bool, Option(help="Blend the best trials, or keep the best one alone.")] = True
 
 

@@ -120,6 +120,17 @@ def data_arguments(given: Training) -> Parameters:
     return arguments | dict(reading(given)) | {name: getattr(given, name) for name in shared}
 
 
+def numbers_by_name(options: list[str] | None, flag: str) -> dict[str, int]:
+    try:
+        return {
+            name: int(value) for name, _, value in (text.rpartition("=") for text in options or ())
+        }
+    except ValueError:
+        raise InputError(
+            f"{flag} is {listing(options or ())}. Write each as NAME=NUMBER."
+        ) from None
+
+
 def model_path(source: Path) -> Path:
     return source / "model.costopt" if source.is_dir() else source
 

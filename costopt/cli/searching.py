@@ -18,7 +18,10 @@ def search(given: Search) -> None:
         outputs = [given.out / name for name in ("front.csv", "trials.csv")]
         protect(outputs, given.data, given.cost_matrix)
     X, y = inputs.labelled_table(given, given.data, [given.target])
-    options = DataOptions.among(inputs.data_arguments(given))
+    monotone = inputs.numbers_by_name(given.monotone, "--monotone")
+    options = DataOptions.among(
+        inputs.data_arguments(given) | {"text": given.text, "monotone": monotone}
+    )
     data = (X, y, inputs.costs(given, y.unique()), options)
     facts = run_search(*data, budget, given.space, given.blend, compute, given.out).summary()
     files = (

@@ -14,11 +14,13 @@ import numpy as np
 import pandas as pd
 
 from costopt.columns.dates import DateColumn
+from costopt.columns.features import Features
 from costopt.columns.kinds import Column
 from costopt.columns.levels import CategoryColumn
 from costopt.columns.profile import FEW_VALUES, GRID, Profile, on_grid
 from costopt.columns.schema import Columns, is_empty
 from costopt.columns.table import Table
+from costopt.columns.text import TextColumn
 from costopt.errors import listing
 
 FEWEST_ROWS = 8
@@ -35,6 +37,19 @@ REMEDIES = {
 }
 
 
+def sample_of(rows: int) -> slice:
+    return slice(None, None, rows // SAMPLE_ROWS + 1)
+
+
+def by_column(columns: Columns, features: Features) -> np.ndarray:
+    """Return the `matrix` that this module reads: each column's value, code or length."""
+    matrix = features.values[:, columns.starts] + columns.origins[columns.starts]
+    matrix[:, columns.positions(DateColumn)] = features.dates
+    if texts := columns.positions(TextColumn):
+        matrix[:, texts] = np.exp(matrix[:, texts]).round()
+    return matrix
+
+
 @dataclass(frozen=True)
 class Batch:
     """One column of new rows: its `values` (or codes), and the counts of unseen levels."""
@@ -47,8 +62,9 @@ class Batch:
 
     @classmethod
     def of(cls, columns: Columns, position: int, table: Table, matrix: np.ndarray) -> "Batch":
-        column, rows = columns.used[position], slice(None, None, len(matrix) // SAMPLE_ROWS + 1)
-        values = matrix[rows, columns.starts[position]].astype(float)
+        """`matrix` is that of `sample_of` the table's rows."""
+        column, rows = columns.used[position], sample_of(len(table))
+        values = matrix[:, position].astype(float)
         empty, unseen = is_empty(column, values), pd.Series([], dtype=int)
         if isinstance(column, CategoryColumn):
             found = column.words(table.column(column.name).iloc[rows], table.context)
@@ -56,14 +72,14 @@ class Batch:
             empty = (words == "") | (empty & ~np.isnan(values))
             unseen = pd.Series(words[np.isnan(values) & ~empty]).value_counts()
         else:
-            values += getattr(column, "origin", 0.0)
             if len(known := column.profile.values):
                 # The matrix has single precision.
                 nearest = known[np.abs(values[:, None] - known).argmin(axis=1)]
                 values = np.where(np.isclose(values, nearest, rtol=1e-6, atol=0), nearest, values)
                 unseen = pd.Series(values[~np.isin(values, known)]).value_counts()
-        feature, *codes = column.profile.gaps_with or [0]
-        return cls(column, values, empty, np.isin(matrix[rows, int(feature)], codes), unseen)
+        name, *codes = column.profile.gaps_with or [column.name]
+        others = matrix[:, [other.name for other in columns.used].index(str(name))]
+        return cls(column, values, empty, np.isin(others, codes), unseen)
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -86,6 +102,8 @@ class Batch:
             return "recoded" if self._has_new_names(self.column.levels) else None
         if len(self.present) < FEWEST_ROWS or len(profile.quantiles) == 0:
             return None
+        if isinstance(self.column, TextColumn):
+            return None
         if isinstance(self.column, DateColumn):
             years = (np.median(self.present) - profile.quantiles[[0, -1]]) / 365
             return "rescaled" if years[0] < -60 or years[1] > 60 else None
@@ -98,10 +116,11 @@ class Batch:
     def _is_swapped(self, known: np.ndarray, alike: bool) -> bool:
         """Return whether usual values are gone, and as many new ones, `alike` in share, came."""
         shares, rows = self.column.profile.shares, len(self.values)
-        gone = (shares * rows >= _EXPECTED) & ~np.isin(known, self.values)
+        absent = ~np.isin(known, self.values)
+        gone = absent & (shares * rows >= _EXPECTED)
         gone_share, new_share = shares[gone].sum(), self.unseen.sum() / rows
         new = (self.unseen >= 2).sum()
-        if not gone.any() or new < 0.7 * gone.sum():
+        if not gone.any() or new < 0.7 * (absent & (shares * rows >= 1.5)).sum():
             return False
         return bool(
             0.4 < new_share / gone_share < 2.5 if alike else gone_share >= 0.2 or new_share >= 0.2
@@ -109,22 +128,22 @@ class Batch:
 
     def _has_new_names(self, levels: list[str]) -> bool:
         unseen, shares = self.unseen, self.column.profile.shares
-        filled = np.array(levels) != ""
+        filled = np.arange(len(shares)) != (levels.index("") if "" in levels else -1)
         if len(unseen) == 0:
             return False
         if all(word.isdecimal() for word in [*unseen.index, *filter(None, levels)]):
             known = [int(level) for level in levels if level]
-            if min(known) > 1 and min(map(int, unseen.index)) > max(known):
+            if min(known, default=0) > 1 and min(map(int, unseen.index)) > max(known):
                 return False
-        closed = len(levels) <= FEW_VALUES and shares.sum() > 0.95
+        closed = (shares >= 0.001).sum() <= FEW_VALUES and shares[: len(levels)].sum() > 0.9
         if closed and self._is_swapped(
-            np.where(filled, np.arange(len(levels)), self.values[0]), alike=True
+            np.where(filled, np.arange(len(shares)), self.values[0]), alike=True
         ):
             return True
         # Many levels may all be new, as at new sites. But new sites are named like the old ones.
         if (
             unseen.sum() < 0.9 * (~self.empty).sum()
-            or shares[filled].sum() * len(self.values) < 2 * _EXPECTED
+            or shares[: len(levels)][filled[: len(levels)]].sum() * len(self.values) < 2 * _EXPECTED
         ):
             return False
         shapes = set(map(_shape, levels))
@@ -156,7 +175,7 @@ class Batch:
         if isinstance(column, CategoryColumn):
             codes = pd.Series(self.present).value_counts()
             counts = pd.concat(
-                [codes.set_axis([column.levels[int(c)] for c in codes.index]), self.unseen]
+                [codes.set_axis([column.label(int(c)) for c in codes.index]), self.unseen]
             )
             was = listing(filter(None, column.levels), 4)
             now = listing(counts.sort_values(ascending=False, kind="stable").index, 4)
@@ -190,6 +209,8 @@ def _is_scaled(profile: Profile, present: np.ndarray) -> bool:
         return False
     # Dividing whole numbers leaves fractions, so small whole ones are a subgroup, such as children.
     if shift < 0 and outside == 0 and not (sizes % 1).any():
+        return False
+    if sizes[int(0.99 * (len(sizes) - 1))] > 2 * np.exp(shift) * profile.sizes[-1]:
         return False
     spread = np.log(profile.sizes[-4] / profile.sizes[3])
     is_even = np.abs(shifts - shift).mean() < 0.1 * abs(shift) + spread * noise * 0.6
@@ -226,7 +247,7 @@ def _span(column: Column, quantiles: np.ndarray) -> str:
     marks = quantiles[[1, len(GRID) // 2, -2]]
     is_date = isinstance(column, DateColumn)
     low, middle, high = (np.datetime64(int(x), "D") if is_date else f"{x:.4g}" for x in marks)
-    return f"{low} to {high}, median {middle}"
+    return f"{low} to {high}{' characters' * isinstance(column, TextColumn)}, median {middle}"
 
 
 def _with_gaps(text: str, missing: float) -> str:
@@ -246,7 +267,6 @@ class Screen:
         self._columns, used = columns, columns.used
         profiles = [column.profile for column in used]
         self._is_category = np.array([isinstance(column, CategoryColumn) for column in used])
-        self._origins = np.array([getattr(column, "origin", 0.0) for column in used])
         self._sizes = np.array(
             [np.log(p.sizes[1:-1]).mean() if len(p.sizes) else np.nan for p in profiles]
         )
@@ -269,7 +289,7 @@ class Screen:
         self._outside = np.array([0 if len(p.values) else 0.3 for p in profiles])
 
     def suspects(self, matrix: np.ndarray) -> np.ndarray:
-        values = matrix[:: len(matrix) // _QUICK_ROWS + 1, self._columns.starts] + self._origins
+        values = matrix[:: len(matrix) // _QUICK_ROWS + 1]
         gaps, sizes = np.isnan(values), np.abs(values)
         counted = sizes > 0
         logs = np.log(sizes, where=counted, out=np.zeros_like(sizes)).sum(axis=0)
@@ -282,7 +302,9 @@ class Screen:
             moved | outside | unseen | (gaps | (values == self._blanks)).all(axis=0)
         )
 
-    def changes(self, table: Table, matrix: np.ndarray) -> Iterator[tuple[int, Batch]]:
+    def changes(self, table: Table, features: Features) -> Iterator[tuple[int, Batch]]:
+        rows = sample_of(len(features))
+        matrix = by_column(self._columns, Features(features.values[rows], features.dates[rows]))
         for position in self.suspects(matrix) if len(matrix) >= FEWEST_ROWS else ():
             if (batch := Batch.of(self._columns, position, table, matrix)).change:
                 yield position, batch
@@ -292,7 +314,7 @@ def unusual_cells(columns: Columns, table: Table, matrix: np.ndarray) -> np.ndar
     """Mark, by row and column, the unseen levels and the values far outside training."""
     marks = np.zeros((len(matrix), len(columns.used)), dtype=bool)
     for position, column in enumerate(columns.used):
-        values = matrix[:, columns.starts[position]]
+        values = matrix[:, position]
         if isinstance(column, CategoryColumn):
             if len(rows := np.flatnonzero(np.isnan(values))):
                 found = column.words(table.column(column.name).iloc[rows], table.context)
@@ -302,6 +324,6 @@ def unusual_cells(columns: Columns, table: Table, matrix: np.ndarray) -> np.ndar
                 column.profile.quantiles[[0, -1]] if len(column.profile.quantiles) else (0, 0)
             )
             marks[:, position] = (values < low - _TEN_YEARS) | (values > high + _TEN_YEARS)
-        else:
-            marks[:, position] = column.profile.is_far(values + np.float64(column.origin))
+        elif not isinstance(column, TextColumn):
+            marks[:, position] = column.profile.is_far(values)
     return marks

@@ -9,7 +9,7 @@ import pandas as pd
 
 from costopt.columns.cells import Context, Doubt, Readings, distinct_words, refuse_cells
 from costopt.columns.pieces import pieces
-from costopt.columns.profile import Profile
+from costopt.columns.profile import GRID, Profile
 from costopt.errors import InputError
 
 _REMEDY = (
@@ -23,7 +23,14 @@ _NAMED = rf"^(\d{{1,2}}[-/. ]*{_MONTH}[-/., ]*|{_MONTH}\.? \d{{1,2}},? )(\d{{4}}
 _ZONE = r"^(.*:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)?([+-])(\d\d):?(\d\d)?)$"
 _USUAL_LAST_YEAR = 2039
 _DAYS_PER_YEAR = 365.2425
-_CALENDAR = ("weekday", "month", "hour")
+# The days that a part's cycle takes, and how many cycles must lie behind it.
+_CALENDAR = {
+    "weekday": (7, 4),
+    "season, sine": (365, 2),
+    "season, cosine": (365, 2),
+    "hour": (1, 5),
+}
+_LAST_DAYS = 14
 # Zones that are no place: each cell's own clock counts, or UTC whether a zone is given or not.
 OWN_CLOCK, UNKNOWN_ZONE = "own clock", "unknown"
 
@@ -50,7 +57,11 @@ class Moments:
 
 @dataclass(frozen=True)
 class DateColumn:
-    """`zone` is None for times without one. With OWN_CLOCK, `offsets` are those of training."""
+    """`zone` is None for times without one. With OWN_CLOCK, `offsets` are those of training.
+
+    The date itself is held within `window`, which ends before training does. Later rows then get
+    the score of training's last stretch, and not a trend or the noise of its last few rows.
+    """
 
     name: str
     parts: list[str]
@@ -58,6 +69,7 @@ class DateColumn:
     zone: str | None
     offsets: list[float]
     last_year: int | None
+    window: list[float]
     profile: Profile = field(compare=False)
 
     @classmethod
@@ -67,10 +79,21 @@ class DateColumn:
         if zone == OWN_CLOCK and len(offsets) == 1:
             zone = str(dt.timezone(dt.timedelta(minutes=offsets[0])))
         days = _local_days(column, moments, zone, offsets)
-        calendar = {part: _calendar(days, part) for part in _CALENDAR}
-        parts = [part for part, x in calendar.items() if np.fmax.reduce(x) > np.fmin.reduce(x)]
-        profile = Profile.of_quantities(days)
-        return cls(name, parts, moments.order, zone, offsets, moments.last_year, profile)
+        profile, parts, window = Profile.of_quantities(days), [], [0.0, 0.0]
+        if len(profile.quantiles):
+            first, middle, last = profile.quantiles[[0, len(GRID) // 2, -1]]
+            window = [first, max(min(profile.quantiles[-4], last - _LAST_DAYS), middle)]
+            window[1] = window[1] if window[1] > first else last
+            span, sample = (
+                profile.quantiles[-2] - profile.quantiles[1],
+                days[:: len(days) // 20_000 + 1],
+            )
+            parts = [
+                part
+                for part, (length, cycles) in _CALENDAR.items()
+                if span >= 0.95 * length * cycles and np.nanstd(_calendar(sample, part)) > 1e-3
+            ]
+        return cls(name, parts, moments.order, zone, offsets, moments.last_year, window, profile)
 
     @property
     def features(self) -> list[tuple[str, int]]:
@@ -83,7 +106,12 @@ class DateColumn:
         return _local_days(column, moments, self.zone, self.offsets)
 
     def encode(self, days: np.ndarray) -> np.ndarray:
-        return np.column_stack([days, *(_calendar(days, part) for part in self.parts)])
+        return np.column_stack(
+            [
+                days.clip(self.window[0], self.window[1]),
+                *(_calendar(days, part) for part in self.parts),
+            ]
+        )
 
 
 def looks_like_date(words: pd.Series) -> pd.Series:
@@ -260,5 +288,8 @@ def _calendar(days: np.ndarray, part: str) -> np.ndarray:
         return (np.floor(days) + 3) % 7
     if part == "hour":
         return np.floor(days % 1 * 24)
+    if part.startswith("season"):
+        # Smooth, so that no score jumps at the turn of a month.
+        return (np.cos if "cosine" in part else np.sin)(2 * np.pi * np.floor(days) / _DAYS_PER_YEAR)
     dates = np.floor(np.nan_to_num(days)).astype(np.int64).astype("datetime64[D]")
     return np.where(np.isnan(days), np.nan, dates.astype("datetime64[M]").astype(np.int64) % 12 + 1)

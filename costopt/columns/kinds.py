@@ -9,9 +9,11 @@ from costopt.columns.levels import CategoryColumn, Words
 from costopt.columns.numbers import NumberColumn, Numbers, read_numbers
 from costopt.columns.pieces import pieces
 from costopt.columns.profile import FEW_VALUES
+from costopt.columns.text import Document, Text, TextColumn
 
-Column = NumberColumn | DateColumn | CategoryColumn
-Cells = Numbers | Moments | Words
+Column = NumberColumn | DateColumn | CategoryColumn | TextColumn
+Values = np.ndarray | Document
+Cells = Numbers | Moments | Words | Text
 # Such as V45, 1204-B, 4711AB or 90210-1234; not 5 mg, 70kg or 12O.
 _CODE = r"[A-Z]{1,3}[-_]?\d[\w.]*|[\d.]+[-_/][A-Za-z]\w{0,2}|\d{3,}[A-Z]{1,2}|\d{4,}-\d+"
 
@@ -40,13 +42,14 @@ def recognise(column: pd.Series, context: Context) -> Cells:
             votes["other"] += len(cells) - len(digits)
         else:
             votes[{"boolean": "other", "duration": "number"}.get(kind, kind)] += len(cells)
-    if (
-        isinstance(column.dtype, pd.CategoricalDtype)
-        or votes["other"] > 3 * votes["number"] + votes["moment"]
-    ):
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return Words.of(column, context.missing)
     if votes["moment"] >= max(1, 0.8 * sum(votes.values())):
         return read_moments(column, context)
+    if column.dtype.kind in "OU" and Text.of(sample, context).is_prose():
+        return Text.of(column, context)
+    if votes["other"] > 3 * votes["number"] + votes["moment"]:
+        return Words.of(column, context.missing)
     numbers = read_numbers(column, context)
     return Words.of(column, context.missing) if _holds_codes(column, numbers) else numbers
 
@@ -71,12 +74,15 @@ def _holds_codes(column: pd.Series, numbers: Numbers) -> bool:
 
 def learn_column(
     name: str, column: pd.Series, cells: Cells, context: Context
-) -> tuple[Column, np.ndarray]:
+) -> tuple[Column, Values]:
     """Return how to read this column from now on, and its values."""
     if isinstance(cells, Numbers):
         return NumberColumn.learn(name, column, cells), cells.values
     if isinstance(cells, Moments):
         date = DateColumn.learn(name, column, cells)
         return date, date.local_days(column, cells)
+    if isinstance(cells, Text):
+        text = TextColumn.learn(name, cells)
+        return text, text.document(cells)
     category = CategoryColumn.learn(name, cells, context)
     return category, category.codes_of(cells)[cells.rows]

@@ -5,11 +5,13 @@ the level that means the same: an equal number, the same truth value, or another
 If training told several such levels apart, the cell could be any of them, and is refused.
 """
 
+import decimal
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
@@ -20,8 +22,10 @@ from costopt.columns.profile import Profile
 from costopt.decisions.labels import BOOLEAN_WORDS, MISSING_MARKERS, spelling_of
 from costopt.errors import InputError, listing
 
-MAX_LEVELS = 100_000
-KEPT_LEVELS = 1000
+MAX_LEVELS = 2_000_000
+# A level with fewer rows than this could name a person, so only its hash is stored.
+FEWEST_IN_CLEAR = 5
+_FEW_LEVELS = 24
 # The words that pandas.read_csv turns into NaN.
 _LOST_BY_PANDAS = frozenset(
     [
@@ -48,6 +52,7 @@ _LOST_BY_PANDAS = frozenset(
 )
 _MISSING = MISSING_MARKERS | {word.casefold() for word in _LOST_BY_PANDAS}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]{1,3})?")
+_EXACT = decimal.Context(prec=200)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[ t]00:00(?::00)?|(\d\d:\d\d):00")
 
 
@@ -93,13 +98,15 @@ class Words:
 
 @dataclass(frozen=True)
 class CategoryColumn:
-    """Levels by falling count. An empty cell is the level ''; an unseen level becomes NaN.
+    """Levels by falling count, the rare ones as `hashes`. An empty cell is the level ''; an unseen
+    level becomes NaN.
 
     `gaps_were_text` means that training had no NaN from pandas, which can hide several words.
     """
 
     name: str
     levels: list[str]
+    hashes: np.ndarray = field(compare=False)
     case_matters: bool
     gaps_were_text: bool
     profile: Profile = field(compare=False)
@@ -123,18 +130,28 @@ class CategoryColumn:
         )
         merged = seen.groupby(spellings if case_matters else folded, sort=False)
         counts = pd.Series(merged.sum().to_numpy(), merged.idxmax().to_numpy())
-        # A level seen once teaches nothing, and could name a person.
-        common = counts[counts > 1] if (counts > 1).any() else counts
-        common = common.sort_values(ascending=False, kind="stable")[:KEPT_LEVELS]
-        profile = Profile.of_levels(
-            common.to_numpy() / len(found.rows), seen.get("", 0) / len(found.rows)
+        # A level seen once teaches nothing, unless most are rare and their rates are pooled.
+        counts = counts[counts > 1] if len(counts) <= _FEW_LEVELS and (counts > 1).any() else counts
+        counts = counts.sort_values(ascending=False, kind="stable")
+        is_named = (counts >= FEWEST_IN_CLEAR) | counts.index.isin(_LOST_BY_PANDAS)
+        named, profile = counts[is_named], Profile.of_levels(np.empty(0), 0)
+        learnt = cls(
+            name, named.index.tolist(), np.empty(0, np.uint64), case_matters, False, profile
         )
+        rare = (
+            counts[~is_named]
+            .groupby(learnt._hashes(counts.index[~is_named].tolist()), sort=False)
+            .sum()
+        )
+        shares = np.concatenate([named, rare], dtype=np.float32) / len(found.rows)
+        profile = Profile.of_levels(shares, seen.get("", 0) / len(found.rows))
         gaps_were_text = not (context.raw.from_pandas and found.has_gaps)
-        return cls(name, common.index.tolist(), case_matters, gaps_were_text, profile)
+        hashes = rare.index.to_numpy(np.uint64)
+        return replace(learnt, hashes=hashes, gaps_were_text=gaps_were_text, profile=profile)
 
     @property
     def features(self) -> list[tuple[str, int]]:
-        return [(self.name, max(len(self.levels), 2))]
+        return [(self.name, max(len(self.levels) + len(self.hashes), 2))]
 
     def words(self, column: pd.Series, context: Context) -> Words:
         # A word that was a level in training stays one, even if it means missing elsewhere.
@@ -160,7 +177,30 @@ class CategoryColumn:
         return codes[:, None]
 
     def codes_of(self, found: Words) -> np.ndarray:
-        return np.array(list(map(self._code, found.words, found.typed)), dtype=float)
+        codes = np.array(list(map(self._code, found.words, found.typed)), dtype=float)
+        if len(self.hashes) and len(rest := np.flatnonzero(np.isnan(codes))):
+            order, ordered = self._by_hash
+            hashes = self._hashes([found.words[position] for position in rest])
+            places = np.searchsorted(ordered, hashes).clip(max=len(order) - 1)
+            codes[rest] = np.where(
+                ordered[places] == hashes, len(self.levels) + order[places], np.nan
+            )
+        return codes
+
+    def label(self, code: int) -> str:
+        return (
+            self.levels[code]
+            if code < len(self.levels)
+            else f"(rare level {code + 1 - len(self.levels)})"
+        )
+
+    def _hashes(self, words: list[str]) -> np.ndarray:
+        keys = (f"{self.name} {self._meaning(word)}".encode(errors="replace") for word in words)
+        return np.frombuffer(b"".join(blake2b(key, digest_size=8).digest() for key in keys), "<u8")
+
+    @cached_property
+    def _by_hash(self) -> tuple[np.ndarray, np.ndarray]:
+        return (order := np.argsort(self.hashes)), self.hashes[order]
 
     def _code(self, word: str, typed: bool) -> float:
         code = self._by_spelling.get(word if self.case_matters else word.casefold())
@@ -186,7 +226,7 @@ class CategoryColumn:
         return {key: code for code, key in enumerate(keys)}
 
     @cached_property
-    def _by_meaning(self) -> dict[object, list[int]]:
+    def _by_meaning(self) -> dict[str, list[int]]:
         found = defaultdict(list)
         for code, level in enumerate(self.levels):
             found[self._meaning(level)].append(code)
@@ -202,13 +242,13 @@ class CategoryColumn:
         truths = {*BOOLEAN_WORDS, *_MISSING, "0", "1"}
         return sum(level.casefold() not in truths for level in self.levels) <= 1
 
-    def _meaning(self, word: str) -> object:
+    def _meaning(self, word: str) -> str:
         folded = word.casefold()
         if folded in _MISSING:
             return ""
         if _NUMBER.fullmatch(folded):
-            return Decimal(folded.replace(",", "."))
+            return str(_EXACT.normalize(Decimal(folded.replace(",", "."))))
         if folded in BOOLEAN_WORDS and self._is_boolean:
-            return Decimal(BOOLEAN_WORDS[folded])
+            return str(BOOLEAN_WORDS[folded])
         moment = _MOMENT.fullmatch(folded)
         return moment[1] or moment[2] if moment else word if self.case_matters else folded

@@ -15,7 +15,7 @@ class Profile:
     """`quantiles` of a quantity, and `sizes` (those of its absolute values but 0), lie on GRID.
 
     `shares` are those of a category's levels, or of a quantity's `values` if it has few.
-    The column was always empty in the rows where feature `gaps_with[0]` had one of `gaps_with[1:]`.
+    The column was always empty in the rows where column `gaps_with[0]` had one of `gaps_with[1:]`.
     """
 
     missing: float
@@ -23,7 +23,7 @@ class Profile:
     sizes: np.ndarray
     values: np.ndarray
     shares: np.ndarray
-    gaps_with: list[float] = field(default_factory=list)
+    gaps_with: list[str | float] = field(default_factory=list)
 
     @classmethod
     def of_quantities(cls, values: np.ndarray) -> "Profile":
@@ -51,8 +51,9 @@ class Profile:
             return np.append(options, np.nan)[np.searchsorted(self.shares.cumsum(), ranks)]
         if len(self.quantiles) == 0 or self.missing == 1:
             return np.full(rows, np.nan)
-        return np.interp(ranks / (1 - self.missing), GRID[1:-1], self.quantiles[1:-1]) + np.where(
-            ranks > 1 - self.missing, np.nan, 0
+        places = np.searchsorted((GRID[1:] + GRID[:-1]) / 2, ranks / (1 - self.missing))
+        return np.where(
+            ranks > 1 - self.missing, np.nan, self.quantiles[places.clip(1, len(GRID) - 2)]
         )
 
     def is_far(self, values: np.ndarray) -> np.ndarray:

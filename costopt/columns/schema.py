@@ -1,20 +1,23 @@
 """How a table becomes a matrix of numbers, learnt once and applied to every later table."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from costopt.columns.cells import Spelling
 from costopt.columns.dates import DateColumn
-from costopt.columns.identifiers import Identifier, classify
-from costopt.columns.kinds import Column, learn_column, recognise
+from costopt.columns.features import Features
+from costopt.columns.kinds import Cells, Column, Values, learn_column, recognise
 from costopt.columns.levels import CategoryColumn
 from costopt.columns.numbers import NumberColumn, Numbers
 from costopt.columns.table import Table, TableLike, are_names
+from costopt.columns.text import Text, TextColumn
 from costopt.errors import InputError, listing
+from costopt.hints import Plain
 
 _SUBGROUP_ROWS, _SUBGROUP_LEVELS, _SAMPLE_ROWS = 20, 200, 5000
 
@@ -41,6 +44,11 @@ class Columns:
     def starts(self) -> np.ndarray:
         """Each column's first feature."""
         return np.unique(self.owners, return_index=True)[1]
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """What each feature has had subtracted."""
+        return np.array([getattr(column, "origin", 0.0) for column in self.used])[self.owners]
 
     @cached_property
     def has_names(self) -> bool:
@@ -71,7 +79,7 @@ class Columns:
                 "Add them; where a value is unknown the cell may be empty."
             )
         # A code such as 250.83 says nothing about the decimal mark.
-        measured = [c.name for c in self.used if not isinstance(c, CategoryColumn)]
+        measured = [c.name for c in self.used if isinstance(c, NumberColumn | DateColumn)]
         table.context.measured = [table.position(name, "the model") for name in measured]
         return table
 
@@ -83,55 +91,108 @@ class Columns:
         found = table.names[position]
         return not table.by_name or found == name or found not in self.names
 
-    def encode(self, table: Table) -> np.ndarray:
-        matrix = np.empty((len(table), len(self.levels)), dtype=np.float32)
-        for column, start in zip(self.used, self.starts, strict=True):
-            block = column.encode(column.read(table.column(column.name), table.context))
-            matrix[:, start : start + block.shape[1]] = block
-        return matrix
+    def encode(self, table: Table) -> Features:
+        read = (column.read(table.column(column.name), table.context) for column in self.used)
+        return self._assembled(read, len(table))
 
-    def draw(self, rows: int, seed: int) -> np.ndarray:
-        """Return features of made-up rows, whose columns are each spread as in training."""
+    def draw(self, rows: int, seed: int) -> Features:
+        """Return made-up rows, whose columns are each spread as in training."""
         random = np.random.default_rng(seed)
-        blocks = [column.encode(column.profile.draw(rows, random)) for column in self.used]
-        return np.concatenate(blocks, axis=1, dtype=np.float32)
+        drawn = (
+            (c if isinstance(c, TextColumn) else c.profile).draw(rows, random) for c in self.used
+        )
+        return self._assembled(drawn, rows)
+
+    def mixed(self, features: Features, other: Features, positions: np.ndarray) -> Features:
+        """Return `features` with the columns at these positions taken from `other`."""
+        values = np.where(np.isin(self.owners, positions), other.values, features.values)
+        dates = np.where(
+            np.isin(self.positions(DateColumn), positions), other.dates, features.dates
+        )
+        texts = [
+            (other if at in positions else features).texts[n]
+            for n, at in enumerate(self.positions(TextColumn))
+        ]
+        return Features(values, dates, texts)
+
+    def without(self, name: str, features: Features) -> tuple["Columns", Features]:
+        """Leave out a column that is neither a date nor text."""
+        kept = np.array([column.name != name for column in self.used])[self.owners]
+        used = [column for column in self.used if column.name != name]
+        return replace(self, used=used), replace(features, values=features.values[:, kept])
+
+    def positions(self, kind: type) -> list[int]:
+        return self._by_kind.get(kind, [])
+
+    @cached_property
+    def _by_kind(self) -> dict[type, list[int]]:
+        kinds = [type(column) for column in self.used]
+        return {kind: [n for n, found in enumerate(kinds) if found is kind] for kind in set(kinds)}
+
+    def _assembled(self, read: Iterable[Values], rows: int) -> Features:
+        values = np.empty((rows, len(self.levels)), dtype=np.float32)
+        dates: list[np.ndarray] = []
+        texts: list[sparse.csr_array] = []
+        for column, start, found in zip(self.used, self.starts, read, strict=True):
+            block = _encoded(column, found, dates, texts)
+            values[:, start : start + block.shape[1]] = block
+        return Features(values, np.reshape(dates, (len(dates), rows)).T, texts)
+
+
+def _encoded(
+    column: Column, found: Plain, dates: list[np.ndarray], texts: list[sparse.csr_array]
+) -> np.ndarray:
+    """Return a column's plain features, and add what only views read to `dates` or `texts`."""
+    if isinstance(column, DateColumn):
+        dates.append(found)
+    elif isinstance(column, TextColumn):
+        texts.append(found.weights)
+    return column.encode(found)
 
 
 @dataclass
 class Findings:
-    """Columns that were left out, those that may be leaks, and values beyond a detection limit."""
+    """What the data check found.
+
+    Columns were left out as `constant` or as `identifiers`, or may be leaks (`separating`). Rows
+    were `grouped_by` a column, or by "" for their likeness. `codes` are telling and have many
+    levels.
+    """
 
     constant: list[str] = field(default_factory=list)
     identifiers: list[str] = field(default_factory=list)
     separating: list[str] = field(default_factory=list)
     beyond_limits: dict[str, int] = field(default_factory=dict)
+    grouped_by: str | None = None
+    codes: list[str] = field(default_factory=list)
 
 
 def learn_columns(
-    table: Table, drop: Collection[int], keep: Collection[int], grouped: bool
-) -> tuple[Columns, np.ndarray, Findings]:
-    """Return the columns, the matrix and what was found. No label is looked at."""
+    table: Table,
+    drop: Collection[int] = (),
+    keep: Collection[int] = (),
+    text: Collection[int] = (),
+    is_identifier: Callable[[str, Cells], bool] = lambda name, cells: False,
+    adapt: Callable[[Column, Values], Column | None] = lambda column, values: column,
+) -> tuple[Columns, Features, Findings]:
+    """Return the columns, their features and the findings. `adapt` may change or drop a column."""
     used, blocks, findings, has_thousands = [], [], Findings(), False
+    dates: list[np.ndarray] = []
+    texts: list[sparse.csr_array] = []
     for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
         if position in drop:
             continue
-        cells = recognise(values, table.context)
-        identifier = None if position in keep else classify(name, cells)
-        if identifier is Identifier.REPEATING and not grouped:
-            raise InputError(
-                f"Column {name!r} looks like an identifier, and it repeats. Rows of one patient on "
-                f"both sides of a split would flatter every figure. Pass groups={name!r} "
-                "(--groups) to keep them together. If the rows are independent, name the column "
-                "in drop= (--drop), or in keep= (--keep) to use it as a feature."
-            )
-        if identifier:
+        cells = (Text.of if position in text else recognise)(values, table.context)
+        if position not in keep and is_identifier(name, cells):
             findings.identifiers.append(name)
             continue
-        column, read = learn_column(name, values, cells, table.context)
-        block = column.encode(read).astype(np.float32)
-        if _is_constant(block[:, 0]) and position not in keep:
+        learnt, read = learn_column(name, values, cells, table.context)
+        if position not in keep and isinstance(read, np.ndarray) and _is_constant(read):
             findings.constant.append(name)
             continue
+        if (column := adapt(learnt, read)) is None:
+            continue
+        block = _encoded(column, read, dates, texts).astype(np.float32)
         if isinstance(cells, Numbers):
             has_thousands |= cells.grouped
             findings.beyond_limits |= {name: int(cells.limits.sum())} if cells.limits.any() else {}
@@ -149,7 +210,8 @@ def learn_columns(
     spelling = Spelling(
         options.decimal or mark, options.date_order or order, options.missing, has_thousands
     )
-    return _with_usual_gaps(Columns(used, table.names, spelling), matrix), matrix, findings
+    features = Features(matrix, np.reshape(dates, (len(dates), len(table))).T, texts)
+    return Columns(used, table.names, spelling), features, findings
 
 
 def _is_constant(values: np.ndarray) -> bool:
@@ -163,7 +225,7 @@ def is_empty(column: Column, values: np.ndarray) -> np.ndarray:
     return np.isnan(values)
 
 
-def _with_usual_gaps(columns: Columns, matrix: np.ndarray) -> Columns:
+def with_usual_gaps(columns: Columns, matrix: np.ndarray) -> Columns:
     """Note for each column the subgroups in which it is empty anyway, such as pregnancy in men."""
     sample, used = matrix[:: len(matrix) // _SAMPLE_ROWS + 1][:, columns.starts], list(columns.used)
     gappy = [
@@ -182,6 +244,9 @@ def _with_usual_gaps(columns: Columns, matrix: np.ndarray) -> Columns:
         always = (grouped.mean() >= 0.95).mul(sizes.where(sizes >= _SUBGROUP_ROWS, 0), axis=0)
         for other in best.index[always.sum() > best].difference([n]):
             best[other], column = always[other].sum(), used[other]
-            where = [int(columns.starts[n]), *always.index[always[other] > 0].tolist()]
+            where = [
+                used[n].name,
+                *(always.index[always[other] > 0] + columns.origins[columns.starts[n]]),
+            ]
             used[other] = replace(column, profile=replace(column.profile, gaps_with=where))
     return replace(columns, used=used)

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import betaincinv
 
-from costopt.decisions.scored import kish_size
-from costopt.decisions.sweep import Sweep
+from costopt.decisions.scored import kish_size, next_period_margin
+from costopt.decisions.sweep import Sweep, costs_at
 from costopt.errors import InputError
 
 # Bounds at more cuts than this would cost time and move a rate by under a thousandth.
@@ -83,6 +83,17 @@ def _lower_bound(hits: np.ndarray, misses: np.ndarray, risk: float) -> np.ndarra
 
 def _assured(sweep: Sweep, name: str, cuts: np.ndarray, risk: float | None) -> np.ndarray:
     """Return the level of the limited rate that each cut supports, ceilings flipped."""
+    found = _within_sample(sweep, name, cuts, risk)
+    if risk is None or not (periods := sweep.scored.by_period()):
+        return found
+    parts = (Sweep(sweep.scored.take(rows), costs_at(sweep.costs, rows)) for rows in periods)
+    rates = np.array([_within_sample(part, name, cuts, None) for part in parts])
+    return np.minimum(
+        found, _within_sample(sweep, name, cuts, None) - next_period_margin(rates, risk)
+    ).clip(0)
+
+
+def _within_sample(sweep: Sweep, name: str, cuts: np.ndarray, risk: float | None) -> np.ndarray:
     scored, figures = sweep.scored, sweep.figures(cuts)
     rate = np.nan_to_num(_flip(name, figures[name[4:]]))
     if risk is None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from numbers import Real
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, stdtrit
 
 from costopt.decisions.rule import probabilities_of
 from costopt.errors import InputError
@@ -52,6 +52,12 @@ def thin(y: np.ndarray, weights: np.ndarray, most: int) -> tuple[np.ndarray, np.
     return rows, weights[rows] * np.maximum(counts / most, 1)[y[rows]]
 
 
+def next_period_margin(by_period: np.ndarray, risk: float) -> np.ndarray:
+    """Return how far the next period's figure may lie from the mean of these, on one side."""
+    count = len(by_period)
+    return stdtrit(count - 1, 1 - risk) * by_period.std(axis=0, ddof=1) * np.sqrt(1 + 1 / count)
+
+
 def kish_size(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
 
@@ -68,6 +74,7 @@ class Scored:
     prevalence: float | None = None
     design_effect: float = 1.0
     rows: np.ndarray | None = None
+    periods: np.ndarray | None = None
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -86,14 +93,24 @@ class Scored:
         return class_shares(self.y, self.weights, self.logits.shape[1] + 1)
 
     def take(self, rows: np.ndarray) -> "Scored":
-        groups, places = (None if ids is None else ids[rows] for ids in (self.groups, self.rows))
-        logits, y, weights = self.logits[rows], self.y[rows], self.weights[rows]
-        return replace(self, logits=logits, y=y, weights=weights, groups=groups, rows=places)
+        names = ("logits", "y", "weights", "groups", "rows", "periods")
+        by_row = {name: x[rows] for name in names if (x := getattr(self, name)) is not None}
+        return replace(self, **by_row)
+
+    def by_period(self) -> list[np.ndarray]:
+        """Return the rows of each period that has both outcomes, if there are several such."""
+        periods = (
+            [] if self.periods is None else [self.periods == n for n in np.unique(self.periods)]
+        )
+        found = [np.flatnonzero(rows) for rows in periods if 0 < self.is_event[rows].mean() < 1]
+        return found if len(found) > 1 else []
 
     def subgroup(self, rows: np.ndarray) -> "Scored":
         """Return some rows as a population of their own, with its own event rate."""
         part = self.take(rows)
-        return replace(part, weights=part.weights / part.weights.mean(), prevalence=None)
+        return replace(
+            part, weights=part.weights / part.weights.mean(), prevalence=None, periods=None
+        )
 
     def reweighted(self, prevalence: float | None) -> "Scored":
         """Weight the rows so that events make up `prevalence` of them."""
@@ -128,18 +145,24 @@ class Scored:
     def binned(self) -> "Binned":
         width = FINEST_BIN
         while True:
-            bins = self.y.astype(np.int64)
+            bins = self.y + (0 if self.periods is None else self.periods * (self.y.max() + 1))
             for column in np.floor(self.logits / width).astype(np.int64).T:
                 key = bins * (np.ptp(column) + 1) + column - column.min()
                 _, first, bins = np.unique(key, return_index=True, return_inverse=True)
-            if len(first) <= _MAX_BINS:
+            if len(first) <= _MAX_BINS * (1 if self.periods is None else 4):
                 break
             width *= 2
         counts = np.bincount(bins)
         centres = np.column_stack([np.bincount(bins, column) / counts for column in self.logits.T])
         weights = np.bincount(bins, self.weights) / counts
         return Binned(
-            centres.round(2), self.y[first], counts, weights, self.first_event, self.dependence
+            centres.round(2),
+            self.y[first],
+            counts,
+            weights,
+            self.first_event,
+            self.dependence,
+            None if self.periods is None else self.periods[first],
         )
 
 
@@ -153,9 +176,13 @@ class Binned:
     weights: np.ndarray
     first_event: int
     design_effect: float
+    periods: np.ndarray | None
 
     def expand(self) -> Scored:
         logits, y, weights = (
             np.repeat(values, self.counts, axis=0) for values in (self.logits, self.y, self.weights)
         )
-        return Scored(logits, y, weights, self.first_event, design_effect=self.design_effect)
+        periods = None if self.periods is None else np.repeat(self.periods, self.counts)
+        return Scored(
+            logits, y, weights, self.first_event, design_effect=self.design_effect, periods=periods
+        )

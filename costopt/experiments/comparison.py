@@ -16,7 +16,8 @@ from costopt.decisions.rule import probabilities_of
 from costopt.errors import InputError, Unworkable, listing
 from costopt.hints import Duration, FilePath, Missing, Names, PerRow, Plain, Positive
 from costopt.learners.candidate import Candidate
-from costopt.learners.fitting import Dataset, Fitter
+from costopt.learners.fitting import Fitter
+from costopt.learners.inputs import Dataset
 from costopt.metrics.performance import default_threshold_figures
 from costopt.reports.words import comparison_text
 from costopt.tuning.budget import read_seconds
@@ -24,7 +25,8 @@ from costopt.tuning.history import FIGURES
 from costopt.tuning.space import Space, as_space, check_names
 from costopt.tuning.trial import judge, out_of_fold
 from costopt.validation.folds import Splitter
-from costopt.validation.problem import DataOptions, Problem, prepare
+from costopt.validation.preparing import prepare
+from costopt.validation.problem import DataOptions, Problem
 from costopt.workers.base import Failure, attempt
 from costopt.workers.dispatch import Compute
 

@@ -18,12 +18,14 @@ from costopt.errors import InputError, Unworkable
 from costopt.experiments.comparison import chosen_names
 from costopt.hints import Missing, Names, PerRow, Plain, Positive
 from costopt.learners.candidate import Candidate
-from costopt.learners.fitting import Dataset, Fitter
+from costopt.learners.fitting import Fitter
+from costopt.learners.inputs import Dataset
 from costopt.metrics.logistic import summed_log_loss
 from costopt.metrics.performance import default_threshold_figures
 from costopt.tuning.space import Space, as_space
 from costopt.validation.folds import Folds, stratified_splits
-from costopt.validation.problem import DataOptions, prepare
+from costopt.validation.preparing import prepare
+from costopt.validation.problem import DataOptions
 from costopt.workers.base import Failure, attempt
 from costopt.workers.dispatch import Compute
 
@@ -153,7 +155,7 @@ class _Job:
         candidate = Candidate("logistic", {"C": 100.0}, resampler, screen=self.screen)
         data, fold = fitter.data, fitter.fold(candidate, 0)
         (predictor,), held = fitter.fit(candidate, [0]), data.folds.splits[0][1]
-        inner = getattr(predictor, "inner", predictor)
+        inner: Plain = getattr(predictor, "inner", predictor)
         fitted = probabilities_of(inner.logits(fold.train.X))
         deviance = 2 * summed_log_loss(fitted, fold.train.y, fold.train.weights)
         terms = fold.encoder("standard").bounds[-1] + 1 - (fold.levels > 2).sum()

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import isotonic_regression
 
 from costopt.decisions.rule import probabilities_of
 from costopt.errors import library_refusals
@@ -41,7 +43,40 @@ class Additive:
         return cls(curves, np.tensordot(weights, [part.intercept for part in parts], 1))
 
 
-def fit_logistic(fold: Fold, settings: Settings) -> Additive:
+@dataclass(frozen=True)
+class SparseLinear:
+    """A linear model of a sparse view, which shares out its terms itself."""
+
+    weights: np.ndarray
+    intercept: np.ndarray
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
+        return (X @ self.weights).astype(float) + self.intercept
+
+    def contributions(self, X: np.ndarray) -> np.ndarray:
+        return X[..., None] * self.weights
+
+
+def _fit_sparse(fold: Fold, settings: Settings) -> SparseLinear:
+    from sklearn.linear_model import LogisticRegression
+
+    # Coordinate descent on the dual suits many terms best, but knows only two classes.
+    solver = (
+        {"solver": "liblinear", "dual": True, "tol": 0.03} if fold.classes == 2 else {"tol": 1e-3}
+    )
+    model = LogisticRegression(
+        C=settings.parameters.get("C", 1.0), random_state=settings.seed, **solver
+    )
+    with library_refusals():
+        model.fit(fold.train.X, fold.train.y, fold.train.weights)
+    return SparseLinear(
+        against_first(model.coef_.T).astype(np.float32), against_first(model.intercept_)
+    )
+
+
+def fit_logistic(fold: Fold, settings: Settings) -> Additive | SparseLinear:
+    if sparse.issparse(fold.train.X):
+        return _fit_sparse(fold, settings)
     encoder = fold.encoder(settings.parameters.get("scaling", "standard"))
     return _fit(fold, encoder, settings.parameters.get("C", 1.0))
 
@@ -70,6 +105,11 @@ def _fit(fold: Fold, encoder: Encoder, inverse_penalty: float) -> Additive:
         Curve(curve.knots, curve.values @ coefficients)
         for curve, coefficients in zip(encoder.curves, by_feature, strict=True)
     ]
+    for feature in np.flatnonzero(fold.directions):
+        values = curves[feature].values
+        values[:-1, 0] = isotonic_regression(
+            values[:-1, 0], increasing=fold.directions[feature] > 0
+        ).x
     return Additive(curves, against_first(model.intercept_.astype(float)))
 
 

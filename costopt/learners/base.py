@@ -33,16 +33,18 @@ class Fold:
     """One fit's training rows, after screening, resampling and weighting.
 
     Rows of one patient, and rows made from one original row, share a number in `units`.
-    `held` is a sample of the `held_out` validation rows; it is None for the fit on all rows.
+    `held` gives a sample of the `held_out` validation rows; it is None for the fit on all rows.
     `once` remembers, under a key, something computed from exactly these rows and weights.
+    A feature's `directions` is 1 or -1 if it may only raise or lower the score.
     With a focus, `emphasis` weights the features, and the encoder's terms are scaled to match.
     """
 
     train: Rows
-    held: Rows | None
+    held: Callable[[], Rows] | None
     held_out: int
     units: np.ndarray
     levels: np.ndarray
+    directions: np.ndarray
     emphasis: np.ndarray | None
     classes: int
     encoder: Callable[[str], Encoder]

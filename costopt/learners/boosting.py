@@ -50,18 +50,21 @@ class Run(ABC):
         else:
             totals = np.log(np.bincount(train.y, train.weights))
             self.offset = totals[1:] - totals[0]
-        self.held = fold.held if parameters.get("patience") else None
+        self.held = fold.held() if fold.held and parameters.get("patience") else None
         if self.held is not None:
             self.held_logits = self._initial_logits(self.held.X)
             self.held = replace(self.held, X=self.view.transform(self.held.X))
-        margin = self._initial_logits(train.X)
+        margin, given = self._initial_logits(train.X), {"seed": settings.seed} | parameters
+        if fold.directions.any():
+            given["monotone_constraints"] = tuple(
+                fold.directions[self.view.sources].astype(int).tolist()
+            )
         with library_refusals():
             self.begin(
                 self.view.transform(train.X),
                 margin[:, 0] if self.width == 1 else np.pad(margin, [(0, 0), (1, 0)]),
                 [] if one_hot else np.flatnonzero(fold.levels > 2).tolist(),
-                {name: value for name, value in parameters.items() if name not in OWN_PARAMETERS}
-                | {"seed": settings.seed},
+                {name: value for name, value in given.items() if name not in OWN_PARAMETERS},
             )
 
     def _initial_logits(self, X: np.ndarray) -> np.ndarray:
@@ -161,6 +164,7 @@ class XGBoostRun(Run):
         objective: Parameters = {"objective": "binary:logistic", "base_score": 0.5}
         if self.width > 1:
             objective = {"objective": "multi:softprob", "num_class": self.width, "base_score": 0}
+        parameters["seed"] = parameters.pop("random_state", parameters["seed"])
         self.data = xgboost.DMatrix(X, self.y, weight=self.weights, base_margin=margin, nthread=1)
         self.booster = xgboost.Booster(objective | {"nthread": 1} | parameters, [self.data])
 

@@ -1,10 +1,13 @@
 """One point of the search space."""
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from costopt.hints import Parameters
+from costopt.views.registry import PLAIN
 
+# A view and a classifier.
+Family = tuple[str, str]
 _STEPS = ("screen", "focus", "metacost", "row_cost_power")
 
 
@@ -16,6 +19,7 @@ class Recipe(TypedDict):
     loss: str
     focal_gamma: float | None
     classifier: str
+    view: NotRequired[str]
     parameters: Parameters
 
 
@@ -24,12 +28,17 @@ class MemberRecipe(Recipe):
     weight: float
 
 
+def family_of(recipe: Recipe) -> Family:
+    return recipe.get("view", PLAIN), recipe["classifier"]
+
+
 @dataclass(frozen=True)
 class Candidate:
     """`screen` is how many features to keep, 0 for all.
 
     A `focus` above 0 drops irrelevant features and weights the rest by relevance to that power.
     With per-row costs, rows are weighted by their stake raised to `row_cost_power`.
+    `seed` is added to the search's for the classifier.
     """
 
     classifier: str
@@ -43,15 +52,23 @@ class Candidate:
     focus: float = 0.0
     metacost: bool = False
     row_cost_power: float = 0.0
+    view: str = PLAIN
+    view_parameters: Parameters = field(default_factory=dict)
+    seed: int = 0
 
     @property
-    def selection(self) -> tuple[int, bool]:
+    def selection(self) -> tuple[int, bool, str, str]:
         """Candidates that agree on this see the same features."""
-        return self.screen, bool(self.focus)
+        return self.screen, bool(self.focus), self.view, repr(self.view_parameters)
+
+    @property
+    def family(self) -> Family:
+        return self.view, self.classifier
 
     def recipe(self, ratio: float | None = None) -> Recipe:
         """`ratio` is the tilt that the candidate's training really had."""
         sampling = {f"resampler.{key}": value for key, value in self.resampler_parameters.items()}
+        viewing = {f"view.{key}": value for key, value in self.view_parameters.items()}
         steps = {key: value for key in _STEPS if (value := getattr(self, key))}
         return Recipe(
             resampler=self.resampler,
@@ -59,5 +76,6 @@ class Candidate:
             loss=self.loss,
             focal_gamma=self.focal_gamma,
             classifier=self.classifier,
-            parameters=self.parameters | sampling | steps,
+            view=self.view,
+            parameters=self.parameters | sampling | viewing | steps,
         )

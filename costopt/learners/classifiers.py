@@ -7,19 +7,22 @@ from functools import partial
 from pkgutil import resolve_name
 
 from costopt.hints import Estimator
-from costopt.learners import boosting, networks
+from costopt.learners import boosting, networks, settings
 from costopt.learners.additive import fit_logistic, fit_spline_logistic
 from costopt.learners.base import Fit, Fold, Predictor, Settings, fold_by_fold
 from costopt.learners.estimators import fit_committees, fit_savable, fit_svc
 from costopt.learners.forests import fit_forests
+from costopt.learners.settings import Check, check_estimator
 
 Seconds = Callable[[float, float], float]
+# A stored model could not follow these, or they name features by places that users never see.
+_WITHOUT_EFFECT = {"probability", "decision_function_shape", "monotonic_cst", "warm_start"}
 Build = Callable[[type, Fold, Settings], Predictor]
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """`seconds` is a rough time for one fit, by rows and features.
+    """`seconds` is a rough time for one fit, by rows and features. `check` refuses a bad value.
 
     A classifier that does not itself accept missing values or categories is given imputed and
     one-hot terms. One that does not accept weights is only tried with the plain loss.
@@ -27,23 +30,18 @@ class Classifier:
 
     fit: Fit
     parameters: Callable[[], Collection[str]]
+    check: Check
     seconds: Seconds
     accepts_missing: bool = False
     accepts_categories: bool = False
     accepts_weights: bool = True
     accepts_focal: bool = False
+    accepts_monotone: bool = False
     requires: str | None = None
 
 
 def _defaults_of(path: str) -> set[str]:
-    return set(resolve_name(path)().get_params())
-
-
-def _lightgbm_parameters() -> set[str]:
-    from lightgbm.basic import _ConfigAliases
-
-    aliases = _ConfigAliases._get_all_param_aliases().values()
-    return {name for names in aliases for name in names} | boosting.OWN_PARAMETERS
+    return set(resolve_name(path)().get_params()) - _WITHOUT_EFFECT
 
 
 def _forest_seconds(factor: float) -> Seconds:
@@ -52,26 +50,29 @@ def _forest_seconds(factor: float) -> Seconds:
 
 def _forest(path: str, seconds: Seconds) -> Classifier:
     return Classifier(
-        lambda folds, settings: fit_forests(resolve_name(path), folds, settings),
+        lambda folds, given: fit_forests(resolve_name(path), folds, given),
         partial(_defaults_of, path),
+        partial(check_estimator, path),
         seconds,
         accepts_missing=True,
     )
 
 
-def _network(fit: Callable[[Fold, Settings], Predictor], seconds: Seconds) -> Classifier:
+def _network(fit: Fit, seconds: Seconds) -> Classifier:
+    path = "sklearn.neural_network:MLPClassifier"
+
     def parameters() -> set[str]:
-        names = _defaults_of("sklearn.neural_network:MLPClassifier") | networks.OWN_PARAMETERS
+        names = _defaults_of(path) | networks.OWN_PARAMETERS
         return names - {"hidden_layer_sizes", "early_stopping"}
 
-    return Classifier(fold_by_fold(fit), parameters, seconds)
+    return Classifier(fit, parameters, partial(check_estimator, path), seconds)
 
 
 def _estimator(fit: Build, path: str, seconds: Seconds, *, weights: bool) -> Classifier:
     return Classifier(
-        fold_by_fold(lambda fold, settings: fit(resolve_name(path), fold, settings)),
-        # An SVC is stored as its decision function, which these two would replace.
-        lambda: _defaults_of(path) - {"probability", "decision_function_shape"},
+        fold_by_fold(lambda fold, given: fit(resolve_name(path), fold, given)),
+        partial(_defaults_of, path),
+        partial(check_estimator, path),
         seconds,
         accepts_weights=weights,
     )
@@ -90,6 +91,7 @@ def own_classifier(template: Estimator) -> Classifier:
     return Classifier(
         partial(fit_savable, template),
         template.get_params,
+        partial(check_estimator, template),
         lambda rows, features: 0.0,
         accepts_weights=has_fit_parameter(template, "sample_weight"),
     )
@@ -98,29 +100,37 @@ def own_classifier(template: Estimator) -> Classifier:
 CLASSIFIERS = {
     "lightgbm": Classifier(
         partial(boosting.fit_in_lockstep, boosting.LightGBMRun),
-        _lightgbm_parameters,
+        settings.lightgbm_names,
+        settings.check_lightgbm,
         lambda rows, features: 0.01 + 2.5e-7 * (rows + 200) * (features + 20),
         accepts_missing=True,
         accepts_categories=True,
         accepts_focal=True,
+        accepts_monotone=True,
     ),
     "xgboost": Classifier(
         partial(boosting.fit_in_lockstep, boosting.XGBoostRun),
-        lambda: _defaults_of("xgboost:XGBClassifier") | boosting.OWN_PARAMETERS,
+        settings.xgboost_names,
+        settings.check_xgboost,
         lambda rows, features: 0.03 + 4e-7 * (rows + 500) * (features + 20),
         accepts_missing=True,
         accepts_focal=True,
+        accepts_monotone=True,
         requires="xgboost",
     ),
     "logistic": Classifier(
         fold_by_fold(fit_logistic),
         lambda: {"C", "scaling"},
+        settings.check_own,
         lambda rows, features: 1e-7 * (rows + 500) * features,
+        accepts_monotone=True,
     ),
     "spline_logistic": Classifier(
         fold_by_fold(fit_spline_logistic),
         lambda: {"C", "bend"},
+        settings.check_own,
         lambda rows, features: 4e-7 * (rows + 500) * features,
+        accepts_monotone=True,
     ),
     "random_forest": _forest("sklearn.ensemble:RandomForestClassifier", _forest_seconds(2)),
     "extra_trees": _forest("sklearn.ensemble:ExtraTreesClassifier", _forest_seconds(0.6)),
@@ -130,8 +140,10 @@ CLASSIFIERS = {
         lambda rows, features: 1e-9 * rows**2 * (features + 20),
         weights=True,
     ),
-    "mlp": _network(networks.fit_mlp, lambda rows, features: 2e-7 * rows * (features + 50)),
-    "dnn": _network(networks.fit_dnn, lambda rows, features: 1e-6 * rows * (features + 200)),
+    "mlp": _network(
+        fold_by_fold(networks.fit_mlp), lambda rows, features: 2e-7 * rows * (features + 50)
+    ),
+    "dnn": _network(networks.fit_dnns, lambda rows, features: 1e-6 * rows * (features + 200)),
     "balanced_random_forest": _balancing("BalancedRandomForest"),
     "easy_ensemble": _balancing("EasyEnsemble"),
     "rus_boost": _balancing("RUSBoost"),

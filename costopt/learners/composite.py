@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from costopt.learners.additive import Additive
+from costopt.columns.features import Features
+from costopt.learners.additive import Additive, SparseLinear
 from costopt.learners.base import Predictor
+from costopt.views.base import View
 
 _CHUNK_CELLS = 1_000_000
 _ROWS_PER_THREAD = 2000
@@ -65,11 +68,65 @@ def weighted_sum(parts: Sequence[Predictor], weights: Sequence[float]) -> Predic
     return Sum([part for part, _ in terms], [weight for _, weight in terms])
 
 
-def logits_in_chunks(predictor: Predictor, X: np.ndarray, threads: int = 1) -> np.ndarray:
-    """Bound the memory that encoded copies of X can take, and share large batches among threads."""
-    threads = max(1, min(threads, len(X) // _ROWS_PER_THREAD))
-    chunks = np.array_split(X, max(threads, min(len(X), X.size // _CHUNK_CELLS + 1)))
-    if threads == 1:
-        return np.concatenate([predictor.logits(chunk) for chunk in chunks])
-    with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(predictor.logits, chunks)))
+@dataclass(frozen=True)
+class Viewed:
+    """A predictor that reads a view of the features."""
+
+    view: View
+    inner: Predictor
+
+    def logits(self, features: Features) -> np.ndarray:
+        return self.inner.logits(self.view.transform(features))
+
+    def contributions(self, features: Features) -> np.ndarray:
+        matrix, credit = self.view.transform(features), self.view.credit
+        if isinstance(self.inner, SparseLinear):
+            return np.stack(
+                [((matrix * w) @ credit).toarray() for w in self.inner.weights.T], axis=2
+            )
+        return np.stack([part.T @ credit for part in self.inner.contributions(matrix).T], axis=2)
+
+
+Member = Predictor | Viewed
+
+
+@dataclass(frozen=True)
+class Blended:
+    """A weighted sum of members' log-odds."""
+
+    members: Sequence[Member]
+    weights: Sequence[float]
+
+    @classmethod
+    def merged(cls, members: Sequence[Member], weights: Sequence[float]) -> "Blended":
+        pairs = list(zip(members, weights, strict=True))
+        parts: list[tuple[Member, float]] = [pair for pair in pairs if isinstance(pair[0], Viewed)]
+        if plain := [
+            (member, weight) for member, weight in pairs if not isinstance(member, Viewed)
+        ]:
+            parts.append((weighted_sum(*zip(*plain, strict=True)), 1.0))
+        return cls(*zip(*parts, strict=True))
+
+    @property
+    def only(self) -> Member | None:
+        return self.members[0] if len(self.members) == 1 else None
+
+    def logits(self, features: Features, threads: int = 1) -> np.ndarray:
+        """Bound the memory that encoded copies can take, and share large batches among threads."""
+        threads = max(1, min(threads, len(features) // _ROWS_PER_THREAD))
+        chunks, score = features.chunks(_CHUNK_CELLS, threads), partial(self._sum, "logits")
+        if threads == 1:
+            return np.concatenate(list(map(score, chunks)))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(score, chunks)))
+
+    def contributions(self, features: Features) -> np.ndarray:
+        return self._sum("contributions", features)
+
+    def _sum(self, method: str, features: Features) -> np.ndarray:
+        terms = (
+            weight
+            * getattr(member, method)(features if isinstance(member, Viewed) else features.values)
+            for member, weight in zip(self.members, self.weights, strict=True)
+        )
+        return sum(terms, np.zeros(1))

@@ -46,10 +46,18 @@ def fit_estimator(template: Estimator, fold: Fold, settings: Settings) -> Wrappe
 
     estimator = configured(template, dict(settings.parameters), settings.seed)
     encoder, weights = fold.encoder("standard"), fold.train.weights
-    weighted = np.ptp(weights) > 0 and has_fit_parameter(estimator, "sample_weight")
-    extras = {"sample_weight": weights} if weighted else {}
+    terms, y, extras = encoder.transform(fold.train.X), fold.train.y, {}
+    if np.ptp(weights) > 0 and has_fit_parameter(estimator, "sample_weight"):
+        extras = {"sample_weight": weights}
+    elif np.ptp(weights) > 0:
+        # Rows are drawn in proportion to their weights instead, evenly and with every class kept.
+        marks = (np.arange(len(y)) + 0.5) * weights.mean()
+        order = np.lexsort((np.random.default_rng(settings.seed).random(len(y)), y))
+        rows = order[np.searchsorted(weights[order].cumsum(), marks)]
+        rows = np.append(rows, [(y == code).argmax() for code in set(y) - set(y[rows])]).astype(int)
+        terms, y = terms[rows], y[rows]
     with library_refusals():
-        estimator.fit(encoder.transform(fold.train.X), fold.train.y, **extras)
+        estimator.fit(terms, y, **extras)
     return Wrapped(encoder, estimator, vote_smoothing(fold))
 
 

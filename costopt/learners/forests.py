@@ -61,7 +61,7 @@ def vote_smoothing(fold: Fold) -> float:
 
 def fit_forests(build: type, folds: Iterable[Fold], settings: Settings) -> list[Predictor]:
     """Every fold gets the same number of trees: fewer than asked if those would overrun."""
-    forest = build(random_state=settings.seed, **settings.parameters)
+    forest = build(**{"random_state": settings.seed} | settings.parameters)
     fitted: list[Predictor] = []
     for fold in folds:
         if not fitted and settings.deadline < math.inf:

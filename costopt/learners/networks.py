@@ -1,7 +1,8 @@
 """scikit-learn's multilayer perceptrons, stored as plain arrays."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 from costopt.decisions.rule import probabilities_of
 from costopt.errors import library_refusals
 from costopt.hints import Estimator
-from costopt.learners.base import Fold, Settings, against_first, inner_split
+from costopt.learners.base import Fold, Predictor, Settings, against_first, inner_split
 from costopt.learners.losses import focal_loss
 from costopt.learners.shapley import OnTerms
 from costopt.views.encoding import Encoder
 
-OWN_PARAMETERS = frozenset({"width", "depth", "scaling"})
+OWN_PARAMETERS = frozenset({"width", "depth", "scaling", "random_state"})
 _PATIENCE = 10
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
@@ -43,13 +44,32 @@ def fit_mlp(fold: Fold, settings: Settings) -> Network:
     return _snapshot(model, encoder)
 
 
-def fit_dnn(fold: Fold, settings: Settings) -> Network:
-    """Stop early on an inner split; scikit-learn's own would put a patient on both sides."""
+def fit_dnns(folds: Iterable[Fold], settings: Settings) -> list[Predictor]:
+    """The first fit finds how many epochs its share of the time allows, and that holds for all.
+
+    Otherwise the last, which is the one that ships, would get what little time was left.
+    """
+    now, fitted, epochs = time.monotonic(), list[Predictor](), None
+    deadline = now + (settings.deadline - now) / (1.25 * max(len(settings.stopping_folds), 1))
+    for fold in folds:
+        network, reached = _fit_dnn(fold, settings, epochs, math.inf if fitted else deadline)
+        epochs = epochs or reached
+        fitted.append(network)
+    return fitted
+
+
+def _fit_dnn(
+    fold: Fold, settings: Settings, epochs: int | None, deadline: float
+) -> tuple[Network, int | None]:
+    """Stop early on an inner split; scikit-learn's own would put a patient on both sides.
+
+    Return also the number of epochs, if the deadline set it.
+    """
     model, encoder = _untrained(fold, settings, depth=3)
     terms, y, weights = encoder.transform(fold.train.X), fold.train.y, fold.train.weights
     fitted, held = inner_split(y, fold.units, settings.seed)
     best, best_loss, best_epoch = None, np.inf, 0
-    for epoch in range(model.max_iter):
+    for epoch in range(epochs or model.max_iter):
         with library_refusals():
             model.partial_fit(terms[fitted], y[fitted], weights[fitted], range(fold.classes))
         network = _snapshot(model, encoder)
@@ -58,9 +78,11 @@ def fit_dnn(fold: Fold, settings: Settings) -> Network:
         )
         if loss < best_loss:
             best, best_loss, best_epoch = network, loss, epoch
-        if epoch - best_epoch >= _PATIENCE or time.monotonic() > settings.deadline:
+        if epoch - best_epoch >= _PATIENCE:
             break
-    return best or network
+        if time.monotonic() > deadline:
+            return best or network, epoch + 1
+    return best or network, None
 
 
 def _untrained(fold: Fold, settings: Settings, depth: int) -> tuple[Estimator, Encoder]:
@@ -69,7 +91,7 @@ def _untrained(fold: Fold, settings: Settings, depth: int) -> tuple[Estimator, E
     given = settings.parameters
     model = MLPClassifier(
         (given.get("width", 100),) * given.get("depth", depth),
-        random_state=np.random.RandomState(settings.seed),
+        random_state=np.random.RandomState(given.get("random_state", settings.seed)),
         **{name: value for name, value in given.items() if name not in OWN_PARAMETERS},
     )
     return model, fold.encoder(given.get("scaling", "standard"))

@@ -11,6 +11,7 @@ from costopt.errors import Unworkable
 from costopt.hints import Estimator, Parameters
 from costopt.learners.classifiers import Seconds
 from costopt.learners.estimators import configured
+from costopt.learners.settings import Check, check_estimator, check_own
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Resampler:
     seconds: Seconds = lambda rows, features: 0.0
     parameters: Callable[[], Collection[str]] = tuple
     reads_features: bool = True
+    check: Check = check_own
 
     def targets(self, counts: np.ndarray, balance: float) -> np.ndarray:
         """Close the share `balance` of the gap between class sizes, on a log scale."""
@@ -72,7 +74,12 @@ def _single(path: str, direction: int, seconds: Seconds, reads_features: bool = 
         return set(_template(path).get_params()) - {"sampling_strategy"}
 
     return Resampler(
-        partial(_build, path, direction), direction, seconds, parameters, reads_features
+        partial(_build, path, direction),
+        direction,
+        seconds,
+        parameters,
+        reads_features,
+        partial(check_estimator, f"imblearn.{path}"),
     )
 
 
@@ -83,7 +90,7 @@ def _after_smote(path: str) -> Resampler:
         # The outer ratio and seed are ignored once a SMOTE is passed, so it carries both.
         return _template(path).set_params(smote=_build("over_sampling:SMOTE", 1, request))
 
-    return Resampler(build, 1, _quadratic(4), smote.parameters)
+    return Resampler(build, 1, _quadratic(4), smote.parameters, check=smote.check)
 
 
 def own_resampler(template: Estimator) -> Resampler:
@@ -91,6 +98,7 @@ def own_resampler(template: Estimator) -> Resampler:
     return Resampler(
         lambda request: configured(template, request.parameters, request.seed),
         parameters=template.get_params,
+        check=partial(check_estimator, template),
     )
 
 

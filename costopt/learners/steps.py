@@ -5,10 +5,13 @@ import numpy as np
 from costopt.decisions.rule import expected_costs
 from costopt.decisions.scored import thin
 from costopt.errors import Unworkable
+from costopt.hints import Estimator
 from costopt.learners.base import Rows, inner_split
 from costopt.learners.boosting import lightgbm_basics
+from costopt.views.formulas import Residuals
 
 _ROWS_PER_CLASS = 3000
+_RESIDUAL_ROWS = 4000
 _PERMUTED = 60
 _RELEVANCE_ROUNDS, _RELEVANCE_LEAVES = 40, 6
 MOST_RELEVANT = _RELEVANCE_ROUNDS * (_RELEVANCE_LEAVES - 1)
@@ -47,6 +50,23 @@ def relevance(train: Rows, seed: int) -> np.ndarray:
     It is the root of what a small booster's splits on the feature gain beyond chance. Unlike a
     linear model's slopes, that also finds features that act only together.
     """
+    booster = _small_booster(train, seed)
+    gains, splits = (booster.feature_importance(kind) for kind in ("gain", "split"))
+    effects = np.sqrt(np.maximum(gains - _CHANCE_GAIN * splits, 0) + 0.05 * gains)
+    return effects / effects.max() if effects.any() else np.ones(len(effects))
+
+
+def residuals(train: Rows, seed: int) -> Residuals:
+    """Return what a small booster leaves unexplained of two classes, on a sample of the rows."""
+    # Shuffled, since ties in a formula must not fall in the order of the labels.
+    rows = np.random.default_rng(seed).permutation(thin(train.y, train.weights, _RESIDUAL_ROWS)[0])
+    X, y = train.X[rows], train.y[rows]
+    booster = _small_booster(Rows(X, y, np.ones(len(y))), seed)
+    chances = np.asarray(booster.predict(X, num_threads=1), np.float32)
+    return Residuals(rows, y - chances, chances * (1 - chances), booster.feature_importance("gain"))
+
+
+def _small_booster(train: Rows, seed: int) -> Estimator:
     import lightgbm
 
     classes = int(train.y.max()) + 1
@@ -55,10 +75,7 @@ def relevance(train: Rows, seed: int) -> np.ndarray:
     parameters |= {"learning_rate": 0.2, "lambda_l2": 5, "min_data_in_leaf": 8}
     parameters |= {"feature_fraction": 0.7}
     data = lightgbm.Dataset(train.X, train.y, weight=train.weights / train.weights.mean())
-    booster = lightgbm.train(parameters, data, _RELEVANCE_ROUNDS, keep_training_booster=True)
-    gains, splits = (booster.feature_importance(kind) for kind in ("gain", "split"))
-    effects = np.sqrt(np.maximum(gains - _CHANCE_GAIN * splits, 0) + 0.05 * gains)
-    return effects / effects.max() if effects.any() else np.ones(len(effects))
+    return lightgbm.train(parameters, data, _RELEVANCE_ROUNDS, keep_training_booster=True)
 
 
 def metacost_labels(train: Rows, costs: np.ndarray, seed: int) -> np.ndarray:

@@ -6,17 +6,22 @@ once and gets its interval for free.
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import pick
-from costopt.decisions.scored import Scored
-from costopt.decisions.sweep import costs_by_decision
-from costopt.metrics.logistic import fit_slopes
-from costopt.metrics.resampling import Bootstrap
+from costopt.decisions.scored import Scored, next_period_margin
+from costopt.decisions.sweep import costs_at, costs_by_decision
+from costopt.metrics.calibration import calibration
+from costopt.metrics.resampling import REPLICATES, Bootstrap
 
 Replicates = dict[str, np.ndarray]
 _RANK_BINS = 100
+_FEWEST, _FEW = 4.5, 20
+_TOTALS = ("total_cost", "tp", "fp", "fn", "tn")
+_RATES = (
+    r"(sensitivity|specificity|[pn]pv|f[pn]r|f1|g_mean|au\w+|prevalence|(null_)?brier"
+    r"|\w*accuracy|\w+_rate)(?s:\[.*)?"
+)
 
 
 def performance_table(
@@ -25,32 +30,84 @@ def performance_table(
     """Return estimate, low and high by metric; without decisions, NaN for those that need any.
 
     The first set of `decisions` gives the estimates. Any others are plausible alternatives, and
-    the replicates are dealt out among them all.
+    the replicates are dealt out among them all. Rows in periods give intervals for the next one.
     """
-    bootstrap = Bootstrap(scored)
-    metrics: Replicates = {}
+    metrics = replicates(scored, classes, decisions, costs)
+    table = intervals(metrics)
+    if periods := scored.by_period():
+        by_period = []
+        for rows in periods:
+            own = None if costs is None else costs_at(costs, rows)
+            found = replicates(scored.take(rows), classes, [d[rows] for d in decisions[:1]], own, 0)
+            scale = {name: len(scored.y) / len(rows) for name in _TOTALS}
+            by_period.append([values[0] * scale.get(name, 1) for name, values in found.items()])
+        margin = np.nan_to_num(next_period_margin(np.array(by_period), 0.025))
+        for end, sign in (("low", -1), ("high", 1)):
+            widened = table["estimate"] + sign * np.hypot(table[end] - table["estimate"], margin)
+            table[end] = widened.clip(*_limits(table.index, costs))
+    return _allowing_for_few(table, scored)
+
+
+def replicates(
+    scored: Scored,
+    classes: Classes,
+    decisions: list[np.ndarray],
+    costs: np.ndarray | None,
+    count: int = REPLICATES,
+) -> Replicates:
+    """Return each metric as observed, then in each replicate. The same rows get the same draws."""
+    bootstrap = Bootstrap(scored, count)
     # A metric that the rows leave undefined, such as PPV with nothing flagged, is NaN.
     with np.errstate(divide="ignore", invalid="ignore"):
         if decisions and costs is not None:
-            metrics |= _decision_metrics(bootstrap, classes, decisions, costs)
+            metrics = _decision_metrics(bootstrap, classes, decisions, costs)
         else:
             named = _decision_metrics(
                 bootstrap, classes, [scored.y], 1 - np.eye(len(classes))[None]
             )
-            metrics |= {name: values * np.nan for name, values in named.items()}
-        metrics |= _ranking(bootstrap) | _probabilities(bootstrap) | _calibration(bootstrap)
-        values = np.array(list(metrics.values()))
-        values[~np.isfinite(values)] = np.nan
-        low, high = np.quantile(values[:, 1:], [0.025, 0.975], axis=1)
-    estimate = values[:, 0]
-    return pd.DataFrame(
-        {
-            "estimate": estimate,
-            "low": np.minimum(low, estimate),
-            "high": np.maximum(high, estimate),
-        },
-        index=pd.Index(list(metrics), name="metric"),
+            metrics = {name: values * np.nan for name, values in named.items()}
+        metrics |= _ranking(bootstrap) | _probabilities(bootstrap) | calibration(bootstrap)
+    return {name: np.where(np.isfinite(values), values, np.nan) for name, values in metrics.items()}
+
+
+def intervals(metrics: Replicates) -> pd.DataFrame:
+    values = np.array(list(metrics.values()))
+    estimate, (low, high) = values[:, 0], np.quantile(values[:, 1:], [0.025, 0.975], axis=1)
+    ends = {"low": np.minimum(low, estimate), "high": np.maximum(high, estimate)}
+    return pd.DataFrame({"estimate": estimate} | ends, pd.Index(list(metrics), name="metric"))
+
+
+def _limits(names: pd.Index, costs: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    is_rate = names.str.fullmatch(_RATES)
+    is_cost = names.str.endswith("_cost") & (costs is not None and bool((costs >= 0).all()))
+    return np.where(is_rate | is_cost | names.isin(_TOTALS[1:]), 0, -np.inf), np.where(
+        is_rate, 1, np.inf
     )
+
+
+def _allowing_for_few(table: pd.DataFrame, scored: Scored) -> pd.DataFrame:
+    """A bootstrap cannot imagine events unlike the few that it has."""
+    sizes = [
+        scored.effective_size(rows) if rows.any() else 0
+        for rows in (scored.is_event, ~scored.is_event)
+    ]
+    if min(sizes) < _FEW:
+        table.loc["auprc", ["low", "high"]] = np.nan
+        # Newcombe's interval (2006, method 5): the AUROCs that the estimate would not surprise.
+        area = np.linspace(0, 1, 2001)
+        spread = (
+            area
+            * (1 - area)
+            * (1 + (sum(sizes) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area)))
+        )
+        near = area[
+            (area - table["estimate"]["auroc"]) ** 2 * sizes[0] * sizes[1] <= 1.96**2 * spread
+        ]
+        table.loc["auroc", "low"] = near.min(initial=table["low"]["auroc"])
+        table.loc["auroc", "high"] = near.max(initial=table["high"]["auroc"])
+    if min(sizes) < _FEWEST:
+        table.loc["auroc":, ["low", "high"]] = np.nan
+    return table
 
 
 def _decision_metrics(
@@ -199,14 +256,10 @@ def _ranking(bootstrap: Bootstrap) -> Replicates:
     }
 
 
-def _mean(bootstrap: Bootstrap, values: np.ndarray) -> np.ndarray:
-    return (bootstrap.sums(values) * bootstrap.scale(bootstrap.totals)).sum(axis=1)
-
-
 def _probabilities(bootstrap: Bootstrap) -> Replicates:
     scored = bootstrap.scored
-    prevalence = _mean(bootstrap, scored.is_event)
-    brier = _mean(bootstrap, (scored.event_probability - scored.is_event) ** 2)
+    prevalence = bootstrap.mean(scored.is_event)
+    brier = bootstrap.mean((scored.event_probability - scored.is_event) ** 2)
     null = prevalence * (1 - prevalence)
     return {
         "prevalence": prevalence,
@@ -214,24 +267,3 @@ def _probabilities(bootstrap: Bootstrap) -> Replicates:
         "null_brier": null,
         "delta_brier": null - brier,
     }
-
-
-def _calibration(bootstrap: Bootstrap) -> Replicates:
-    """Return the slope, and the intercept at slope 1. Replicates take one Newton step."""
-    scored = bootstrap.scored
-    scores = logit(scored.event_probability.clip(1e-15, 1 - 1e-15))
-    events, shares = scored.is_event.astype(int), scored.weights / scored.weights.sum()
-    metrics = {}
-    for name, stiffness in (("calibration_slope", 1e-6), ("calibration_intercept", 1e15)):
-        slope, intercept = fit_slopes(
-            scores[None, :, None], events, scored.weights, np.ones(1), np.array([[stiffness]])
-        )
-        fitted = expit(slope * scores + intercept)
-        curvature = shares * fitted * (1 - fitted)
-        if name == "calibration_slope":
-            estimate, direction = slope, scores - curvature @ scores / curvature.sum()
-        else:
-            estimate, direction = intercept, np.ones(len(scores))
-        steps = _mean(bootstrap, direction * (events - fitted)) / (curvature @ direction**2)
-        metrics[name] = estimate + steps if 0 < shares @ events < 1 - 1e-12 else steps * np.nan
-    return metrics

@@ -15,7 +15,8 @@ class Bootstrap:
     bucket is a union of independent units, so the variance is that of resampling the units.
     """
 
-    def __init__(self, scored: Scored) -> None:
+    def __init__(self, scored: Scored, replicates: int = REPLICATES) -> None:
+        self._replicates = replicates
         self.scored, self.classes = scored, scored.logits.shape[1] + 1
         self._random = np.random.default_rng(0)
         units = np.arange(len(scored.y))
@@ -29,10 +30,13 @@ class Bootstrap:
 
     def _gamma(self, count: float, shape: tuple[int, ...]) -> np.ndarray:
         effect = self.scored.design_effect
-        return self._random.gamma(count / effect, effect, (REPLICATES + 1, *shape))
+        return self._random.gamma(count / effect, effect, (self._replicates + 1, *shape))
 
     def sums(self, values: np.ndarray | float) -> np.ndarray:
         return self._resample(self._keys, self.scored.weights * values, 1)[..., 0]
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return (self.sums(values) * self.scale(self.totals)).sum(axis=1)
 
     def counts(self, bins: np.ndarray, size: int) -> np.ndarray:
         return self._resample(self._keys * size + bins, self.scored.weights, size)

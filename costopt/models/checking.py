@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain.links import Chain
-from costopt.columns.changes import REMEDIES, Batch, Screen, unusual_cells
+from costopt.columns.changes import REMEDIES, Batch, Screen, by_column, sample_of, unusual_cells
 from costopt.columns.dates import DateColumn
+from costopt.columns.features import Features
 from costopt.columns.numbers import NumberColumn
 from costopt.columns.schema import Columns
 from costopt.columns.table import Table
+from costopt.columns.text import TextColumn
 from costopt.errors import InputError
+from costopt.models.importance import Importance
 
-_ROWS = 200
 # A column is relied on if it moves the log-odds this far, or by this share of their spread.
-_RELIED = 0.05
+_RELIED = 0.02
 _DRIFTED = 0.1
-_KINDS = {NumberColumn: "number", DateColumn: "date"}
+_KINDS = {NumberColumn: "number", DateColumn: "date", TextColumn: "text"}
 
 
 class Checker:
@@ -27,25 +29,25 @@ class Checker:
         self._relied: dict[int, bool] = {}
 
     @cached_property
-    def _made_up(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = self._chain.columns.draw(_ROWS, 0)
-        return rows, self._chain.predictor.logits(rows)
+    def _importance(self) -> Importance:
+        return Importance(self._chain)
 
     def relies_on(self, position: int) -> bool:
         """Shuffle the column in made-up rows, then empty it, and see whether the scores move."""
         if position not in self._relied:
-            (rows, before), own = self._made_up, self._chain.columns.owners == position
-            changed = np.concatenate(
-                [np.where(own, other, rows) for other in (rows[::-1], np.float32("nan"))]
+            found, rows = self._importance, self._importance.rows
+            blank = Features(
+                rows.values * np.nan, rows.dates * np.nan, [text * 0 for text in rows.texts]
             )
-            after = self._chain.predictor.logits(changed).reshape(2, *before.shape)
-            effect = np.sqrt(((after - before) ** 2).mean(axis=1)).max()
-            self._relied[position] = effect > _RELIED * min(1, before.std(axis=0).max())
+            effect = max(
+                found.changes([np.array([position])], other)[0] for other in (rows[::-1], blank)
+            )
+            self._relied[position] = effect > _RELIED * min(1, found.logits.std(axis=0).max())
         return self._relied[position]
 
-    def refuse_changes(self, table: Table, matrix: np.ndarray) -> None:
+    def refuse_changes(self, table: Table, features: Features) -> None:
         changed = (
-            b for position, b in self._screen.changes(table, matrix) if self.relies_on(position)
+            b for position, b in self._screen.changes(table, features) if self.relies_on(position)
         )
         findings = [
             f"Column {batch.column.name!r} seems to have been {batch.change}: training saw {was}, "
@@ -57,14 +59,15 @@ class Checker:
             remedy = "If the rows are right as they are, score them with check=False (--no-check)."
             raise InputError(" ".join([*findings, remedy]))
 
-    def comparison(self, table: Table, matrix: np.ndarray) -> pd.DataFrame:
+    def comparison(self, table: Table, features: Features) -> pd.DataFrame:
         columns, records = self._chain.columns, []
         changes, unusual = (
-            dict(self._screen.changes(table, matrix)),
-            unusual_cells(columns, table, matrix),
+            dict(self._screen.changes(table, features)),
+            unusual_cells(columns, table, by_column(columns, features)),
         )
+        sample = by_column(columns, features[sample_of(len(table))])
         for position, column in enumerate(columns.used):
-            batch = changes.get(position) or Batch.of(columns, position, table, matrix)
+            batch = changes.get(position) or Batch.of(columns, position, table, sample)
             drifted = batch.drift > _DRIFTED + 1.5 / np.sqrt(len(batch.values))
             training, now = batch.descriptions()
             records.append(
@@ -88,9 +91,12 @@ class Checker:
         return pd.DataFrame(records).set_index("column")
 
 
-def unusual_names(columns: Columns, table: Table, matrix: np.ndarray) -> np.ndarray:
+def unusual_names(columns: Columns, table: Table, features: Features) -> np.ndarray:
     """Return for each row the columns with an unseen level or a far value, as one text."""
-    marks, names = unusual_cells(columns, table, matrix), np.full(len(matrix), "", dtype=object)
+    marks, names = (
+        unusual_cells(columns, table, by_column(columns, features)),
+        np.full(len(table), "", dtype=object),
+    )
     for position in np.flatnonzero(marks.any(axis=0)):
         rows = marks[:, position]
         names[rows] += (

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain.links import Chain
+from costopt.columns.features import Features
 from costopt.columns.kinds import Column
 from costopt.columns.levels import CategoryColumn
 from costopt.columns.table import Table
@@ -30,24 +31,24 @@ class Explanation(pd.DataFrame):
         return self.abs().mean().sort_values(ascending=False).rename("importance")
 
 
-def explain(chain: Chain, table: Table, matrix: np.ndarray, code: int) -> Explanation:
+def explain(chain: Chain, table: Table, features: Features, code: int) -> Explanation:
     columns = chain.columns
-    if len(matrix) == 0:
+    if len(features) == 0:
         raise InputError("X has no rows to explain. Pass at least one.")
-    chunks = np.array_split(matrix, matrix.size // _CHUNK_CELLS + 1)
+    chunks = features.chunks(_CHUNK_CELLS)
     values = np.concatenate([chain.predictor.contributions(c)[..., code - 1] for c in chunks])
     values = np.add.reduceat(values, columns.starts, axis=1)
     names = [column.name for column in columns.used]
     if table.by_name or table.has_names:
         names = [table.column(name).name for name in names]
     explanation = Explanation(values, index=table.frame.index, columns=names)
-    first = chain.predictor.logits(matrix[:1])[0] + chain.calibration.offset
+    first = chain.predictor.logits(features[:1])[0] + chain.calibration.offset
     explanation.baseline = float(first[code - 1] - values[0].sum())
     return explanation
 
 
 def coefficient_table(chain: Chain) -> pd.DataFrame:
-    predictor, features = chain.predictor, np.arange(len(chain.columns.levels))
+    predictor, features = chain.predictor.only, np.arange(len(chain.columns.levels))
     if isinstance(predictor, Screened):
         features, predictor = predictor.features, predictor.inner
     if not isinstance(predictor, Additive):
@@ -78,10 +79,10 @@ def coefficient_table(chain: Chain) -> pd.DataFrame:
 def _terms(column: Column, curve: Curve) -> Iterator[tuple[str, str | float | None, np.ndarray]]:
     """Yield the part that moves into the intercept, then each term relative to it."""
     if isinstance(column, CategoryColumn):
-        values = curve.at(np.append(np.arange(len(column.levels)), np.nan))
+        values = curve.at(np.append(np.arange(count := len(column.profile.shares)), np.nan))
         yield "reference", None, values[0]
-        for level, value in zip(column.levels, values - values[0], strict=False):
-            yield "level", level, value
+        for code in range(count):
+            yield "level", column.label(code), values[code] - values[0]
         yield "other", None, values[-1] - values[0]
         return
     knots, values = curve.knots + getattr(column, "origin", 0.0), curve.values

@@ -12,6 +12,7 @@ from costopt.chain.held_out import HeldOut, choose
 from costopt.chain.links import Chain
 from costopt.columns.cells import RawTable, Spelling
 from costopt.columns.changes import FEWEST_ROWS, SAMPLE_ROWS
+from costopt.columns.features import Features
 from costopt.columns.table import Table, TableLike
 from costopt.decisions.costs import CostMatrix
 from costopt.decisions.front import worst_regret
@@ -151,10 +152,10 @@ class Model:
         would stop for it. `drift` is the largest change in any share of the rows, and `unusual`
         the share with an unseen level or a value far outside training.
         """
-        table, matrix = self._read(X, False, reading)
+        table, features = self._read(X, False, reading)
         if len(table) == 0:
             raise InputError("X has no rows to check. Pass at least one.")
-        return self._checker.comparison(table, matrix)
+        return self._checker.comparison(table, features)
 
     def select(
         self,
@@ -199,14 +200,14 @@ class Model:
         `prevalence` reweights the rows to that event rate; it does not change the model. With
         `by`, the index gains a first level: 'overall', then each subgroup.
         """
-        classes, (table, matrix) = self._classes, self._read(X, check, reading)
+        classes, (table, features) = self._classes, self._read(X, check, reading)
         if len(table) == 0:
             raise InputError("X has no rows to evaluate. Pass at least one.")
         codes = classes.encode(table.per_row(y, "y"))
         weights, units = table.weights(sample_weight), table.groups(groups)
         subgroups = {} if by is None else table.subgroups(by)
         costs, cut = self._rule(table, cost_matrix)
-        logits = self._chain.logits(matrix)
+        logits = self._chain.logits(features)
         scored = Scored(logits, codes, weights, classes.first_event, units)
         if check_prevalence(prevalence) and np.ptp(scored.is_event.astype(int)) == 0:
             raise InputError("Reweighting to a prevalence takes both events and other rows.")
@@ -267,26 +268,27 @@ class Model:
     def _checker(self) -> Checker:
         return Checker(self._chain)
 
-    def _read(self, X: TableLike, check: bool, reading: Reading) -> tuple[Table, np.ndarray]:
+    def _read(self, X: TableLike, check: bool, reading: Reading) -> tuple[Table, Features]:
         table = self._chain.columns.table(X, Spelling.given(**reading))
-        matrix = self._chain.columns.encode(table)
-        if check and len(matrix) >= FEWEST_ROWS:
-            self._checker.refuse_changes(table, matrix)
-        return table, matrix
+        features = self._chain.columns.encode(table)
+        if check and len(features) >= FEWEST_ROWS:
+            self._checker.refuse_changes(table, features)
+        return table, features
 
     def _weigh(
-        self, table: Table, matrix: np.ndarray, cost_matrix: CostMatrix
+        self, table: Table, features: Features, cost_matrix: CostMatrix
     ) -> tuple[Choices, float, np.ndarray]:
         costs, cut = self._rule(table, cost_matrix)
-        probabilities = probabilities_of(self._chain.logits(matrix))
+        probabilities = probabilities_of(self._chain.logits(features))
         return Choices.weigh(probabilities, costs, self._classes.first_event), cut, probabilities
 
     def _rule(self, table: Table, cost_matrix: CostMatrix) -> tuple[np.ndarray, float]:
-        """Return the costs and cut for these rows. New rows' own costs keep the chosen point."""
+        """Return these rows' costs and cut. The model's own costs, or each row's, keep its point."""
         if cost_matrix is None:
             return self._chain.policy.costs.resolve(table.numbers), self._chain.policy.cut
         costs = self._chain.calibration.read_costs(cost_matrix)
-        if costs.per_row and self._chain.policy.costs.per_row:
+        own = self._chain.policy.costs
+        if (costs.per_row and own.per_row) or (not costs.per_row and costs.cells == own.cells):
             cut = self._chain.policy.cut
         else:
             cut = self.select(cost_matrix=cost_matrix)._chain.policy.cut if costs.uncertain else 0.0
@@ -315,19 +317,21 @@ def answer_chunks(
     classes, columns, stride = model._classes, model._chain.columns, 0
     capacity, choices, answers, samples = _checked(capacity), [], [], []
     for chunk in chunks:
-        table, matrix = model._read(chunk, False, reading)
-        weighed, cut, probabilities = model._weigh(table, matrix, cost_matrix)
+        table, features = model._read(chunk, False, reading)
+        weighed, cut, probabilities = model._weigh(table, features, cost_matrix)
         stride = stride or len(table) // SAMPLE_ROWS + 1
-        samples.append((table.frame.iloc[::stride].copy(), matrix[::stride].copy()))
+        samples.append(
+            (table.frame.iloc[::stride].copy(), features[np.arange(0, len(table), stride)])
+        )
         answer = {"probability": probabilities[:, classes.first_event :].sum(axis=1)}
         for code in classes.sorted_codes if len(classes) > 2 else ():
             answer[f"probability_{classes.labels[code]}"] = probabilities[:, code]
-        answers.append(pd.DataFrame(answer | {"unusual": unusual_names(columns, table, matrix)}))
+        answers.append(pd.DataFrame(answer | {"unusual": unusual_names(columns, table, features)}))
         choices.append(weighed)
     if check:
-        frames, matrices = zip(*samples, strict=True)
+        frames, samples_read = zip(*samples, strict=True)
         sample = columns.table(RawTable(pd.concat(frames)), Spelling.given(**reading))
-        model._checker.refuse_changes(sample, np.concatenate(matrices))
+        model._checker.refuse_changes(sample, Features.joined(list(samples_read)))
     joined = pd.concat(answers, ignore_index=True)
     joined.insert(0, "prediction", classes.decode(Choices.joined(choices).decide(cut, capacity)))
     return joined

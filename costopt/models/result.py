@@ -16,6 +16,7 @@ from costopt.errors import InputError
 from costopt.files.output import atomic
 from costopt.hints import FilePath
 from costopt.metrics.curves import curve_tables
+from costopt.models.importance import Importance
 from costopt.models.model import Model
 from costopt.models.summary import summarise
 from costopt.reports.facts import Facts, plain
@@ -99,7 +100,9 @@ class Result:
 
     @cached_property
     def _facts(self) -> Facts:
-        return summarise(self._problem, self.best, self._front, self._sweep)
+        return summarise(
+            self._problem, self.best, self._front, self._sweep, Importance(self._chain).ranking
+        )
 
     @cached_property
     def _curves(self) -> dict[str, pd.DataFrame]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from costopt.columns.text import TextColumn
 from costopt.decisions.costs import Between, cost_ratio
 from costopt.decisions.front import recommended_cut
 from costopt.decisions.sweep import Sweep, costs_by_decision
@@ -11,6 +12,7 @@ from costopt.models.model import Model
 from costopt.reports.facts import CostFacts, DataFacts, Facts, ModelFacts, plain
 from costopt.validation.problem import Problem, fingerprint
 
+_LEADING = 5
 _HIGHLIGHTS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -31,6 +33,8 @@ def describe_data(problem: Problem) -> DataFacts:
         constant=problem.findings.constant,
         identifiers=problem.findings.identifiers,
         separating=problem.findings.separating,
+        grouped_by=problem.findings.grouped_by,
+        text=[problem.columns.used[n].name for n in problem.columns.positions(TextColumn)],
         beyond_limits=problem.findings.beyond_limits,
     )
 
@@ -45,7 +49,9 @@ def describe_model(model: Model) -> ModelFacts:
     )
 
 
-def summarise(problem: Problem, model: Model, front: pd.DataFrame, sweep: Sweep) -> Facts:
+def summarise(
+    problem: Problem, model: Model, front: pd.DataFrame, sweep: Sweep, importance: pd.Series
+) -> Facts:
     scored, costs, first = sweep.scored, problem.costs, problem.classes.first_event
     constants = np.average(costs_by_decision(scored.y, sweep.costs), 0, scored.weights)
     near = np.abs(front["sensitivity"].to_numpy()[:, None] - _HIGHLIGHTS).argmin(axis=0)
@@ -64,5 +70,6 @@ def summarise(problem: Problem, model: Model, front: pd.DataFrame, sweep: Sweep)
         baselines={"flag_none": constants[:first].min(), "flag_all": constants[first:].min()},
         front_points=len(front),
         highlights=highlights.to_dict("records"),
+        leading_columns=importance[importance > 0.02 * importance.max()].index[:_LEADING].tolist(),
         recipe=model.recipe.to_dict("records"),
     )

@@ -21,8 +21,19 @@ def data_notes(data: DataFacts) -> list[str]:
     notes = [f"Left out as constant: {listing(data['constant'])}."] if data["constant"] else []
     if data["identifiers"]:
         names = listing(data["identifiers"])
+        notes.append(f"Left out as identifiers: {names}. keep= (--keep) overrides this.")
+    if data["text"]:
+        notes.append(f"Read as free text: {listing(data['text'])}.")
+    if data["grouped_by"] is not None:
+        found = (
+            f"Rows with the same {data['grouped_by']!r}"
+            if data["grouped_by"]
+            else "Copies and near-copies of rows"
+        )
         notes.append(
-            f"Left out as identifiers or free text: {names}. keep= (--keep) overrides this."
+            f"{found} share their outcome, as one patient's visits would. They are kept together "
+            f"on one side of every split, in {data['groups']:,} groups, so the figures are for new "
+            "cases. groups= (--groups) overrides this."
         )
     if data["beyond_limits"]:
         counts = ", ".join(f"{n:,} in {name!r}" for name, n in data["beyond_limits"].items())

@@ -28,6 +28,8 @@ class DataFacts(TypedDict):
     identifiers: list[str]
     separating: list[str]
     beyond_limits: dict[str, int]
+    grouped_by: str | None
+    text: list[str]
 
 
 class CostFacts(TypedDict):
@@ -79,6 +81,8 @@ class Facts(ModelFacts):
     front_points: int
     highlights: list[dict[str, float]]
     recipe: list[MemberRecipe]
+    leading_columns: list[str]
+    new_levels: NotRequired[dict[str, float]]
     treatments: NotRequired[list[Treatment]]
     search: NotRequired[SearchFacts]
 

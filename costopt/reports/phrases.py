@@ -1,7 +1,9 @@
 """Numbers and costs as a reader would say them."""
 
 from costopt.errors import listing
+from costopt.learners.candidate import MemberRecipe, family_of
 from costopt.reports.facts import Facts, ModelFacts, Performance
+from costopt.views.registry import PLAIN
 
 
 def number(value: float | None) -> str:
@@ -111,3 +113,23 @@ def saving_in_words(facts: Facts) -> str:
     if not saves(performance):
         return f"{text}The data does not show that this is cheaper than {cheaper}."
     return f"{text}It saves {with_interval(performance['savings'], 1000)} against {cheaper}."
+
+
+def columns_in_words(facts: Facts) -> list[str]:
+    if not facts["leading_columns"]:
+        return []
+    overall = number(facts["performance"]["auroc"]["estimate"])
+    return [
+        f"The model leans most on {listing(facts['leading_columns'])}. Each must be known at "
+        "decision time.",
+        *(
+            f"For rows with a new level of {name!r}, expect an AUROC of {number(auroc)}, against "
+            f"{overall} overall."
+            for name, auroc in facts.get("new_levels", {}).items()
+        ),
+    ]
+
+
+def member_name(member: MemberRecipe) -> str:
+    view, classifier = family_of(member)
+    return classifier if view == PLAIN else f"{classifier} on {view}"

@@ -9,9 +9,11 @@ from costopt.files.output import printable
 from costopt.reports.cautions import data_notes, leak_warning
 from costopt.reports.facts import DataFacts, Facts, ModelFacts, Performance, Status
 from costopt.reports.phrases import (
+    columns_in_words,
     costs_in_words,
     count,
     counts_in_words,
+    member_name,
     number,
     rule_in_words,
     saving_in_words,
@@ -46,7 +48,7 @@ def summary_text(facts: Facts) -> str:
     decision = [rule_in_words(facts), counts_in_words(performance), saving_in_words(facts)]
     sections = [
         data_check(facts["data"]) + "\n" + _wrapped([costs_in_words(facts)]),
-        _wrapped(decision),
+        _wrapped(decision + columns_in_words(facts)),
         "Expected on new rows, with 95% intervals:\n" + _headline(performance),
         f"From the front's {count(facts['front_points'], 'point')}:\n"
         + shown.reset_index().to_string(index=False),
@@ -57,7 +59,7 @@ def summary_text(facts: Facts) -> str:
 def _ending(facts: Facts) -> list[str | None]:
     search = facts["search"]
     failures = ", ".join(f"{n} {cause}" for cause, n in search["failures"].items())
-    members = ", ".join(dict.fromkeys(member["classifier"] for member in facts["recipe"]))
+    members = ", ".join(dict.fromkeys(member_name(member) for member in facts["recipe"]))
     return [
         f"{count(search['complete'], 'trial')} completed in {search['seconds']:.1f} s"
         f"{f' (also {failures})' if failures else ''}; "

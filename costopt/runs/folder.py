@@ -25,6 +25,7 @@ from costopt.tuning.budget import Spent
 from costopt.tuning.history import STUDY_NAME, new_study
 from costopt.tuning.pool import survivors
 from costopt.tuning.result import RunSettings
+from costopt.tuning.space import changed
 from costopt.validation.problem import Problem
 
 PRIVATE = 0o600
@@ -130,7 +131,9 @@ class RunFolder:
         if not self.trials():
             (self.path / "problem.zip").unlink(missing_ok=True)
             signature, settings = given
-        self._refuse_differences(_comparable(signature, settings), _comparable(*given))
+        self._refuse_differences(
+            _comparable(signature, settings), _comparable(*given) | _same_space(settings, given[1])
+        )
         header = {"format": "costopt run", "format_version": FORMAT_VERSION, "signature": signature}
         stored = dict(zip(_SETTINGS_KEYS, astuple(settings), strict=True))
         self.write_json("run.json", header | {"settings": stored})
@@ -148,7 +151,18 @@ class RunFolder:
             "cost_matrix": "the costs (cost_matrix)",
         }
         words |= {"random_state": "random_state (--seed)"}
-        plain = ("positive", "cv", "gap", "drop", "keep", "prevalence", "random_state", "blend")
+        plain = (
+            "positive",
+            "cv",
+            "gap",
+            "drop",
+            "keep",
+            "prevalence",
+            "random_state",
+            "blend",
+            "text",
+            "monotone",
+        )
         differences = [
             words.get(key, key)
             + (f" (was {stored[key]!r}, now {given[key]!r})" if key in plain else "")
@@ -238,6 +252,16 @@ class RunFolder:
 
 
 def _comparable(signature: dict[str, Plain], settings: RunSettings) -> dict[str, Plain]:
-    """A preset is compared by name, so that a run outlives a release that changes the preset."""
-    space = settings.space_name if settings.is_preset else settings.space
+    """A space is compared by the user's changes, so that a run outlives a new release's presets."""
+    space = [settings.space["changes"], settings.space["own"]]
     return dict(json.loads(json.dumps(signature | {"space": space, "blend": settings.blend})))
+
+
+def _same_space(stored: RunSettings, given: RunSettings) -> dict[str, Plain]:
+    """Where a run did not record the changes, they match if making them again alters nothing."""
+    space, (_, *changes) = stored.space, given.space["changes"]
+    if space["changes"] is not None or stored.space_name != given.space_name:
+        return {}
+    bare = {key: value for key, value in space.items() if key not in ("own", "changes")}
+    is_same = json.loads(json.dumps(changed(bare, changes))) == bare
+    return {"space": [None, given.space["own"]]} if is_same else {}

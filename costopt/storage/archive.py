@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import IO, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from costopt import __version__
 from costopt.errors import InputError
@@ -73,6 +74,9 @@ def _record(value: object, blob: io.BytesIO) -> Plain:
         return {"kind": "mapping", "items": _record(list(value.items()), blob)}
     if isinstance(value, np.ndarray):
         return stored("array", value.tobytes()) | {"dtype": value.dtype.str, "shape": value.shape}
+    if isinstance(value, sparse.csr_array):
+        parts = _record([value.data, value.indices, value.indptr], blob)
+        return {"kind": "sparse", "parts": parts, "shape": value.shape}
     if isinstance(value, bytes):
         return stored("bytes", value)
     if dataclasses.is_dataclass(value) and (kind := KIND_OF.get(type(value))):
@@ -91,6 +95,12 @@ def _value(record: Plain, blob: bytes, trusted: Trusted | None) -> Plain:
     kind = record["kind"]
     if kind == "mapping":
         return dict(_value(record["items"], blob, trusted))
+    if kind == "sparse":
+        matrix = sparse.csr_array(
+            tuple(_value(record["parts"], blob, trusted)), record["shape"], copy=True
+        )
+        matrix.check_format()
+        return matrix
     if kind in KINDS:
         return KINDS[kind].build(*(_value(record[key], blob, trusted) for key in KINDS[kind].keys))
     data = blob[record["at"][0] : sum(record["at"])]

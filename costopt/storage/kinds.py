@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from costopt.chain import assembly, links
-from costopt.columns import cells, dates, levels, numbers, profile, schema
+from costopt.columns import cells, dates, features, levels, numbers, profile, schema, text
 from costopt.decisions import costs, labels, scored
 from costopt.learners import (
     additive,
@@ -23,7 +23,7 @@ from costopt.learners import (
     trees,
 )
 from costopt.validation import folds, problem
-from costopt.views import encoding
+from costopt.views import derived, encoding, rates, words
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,19 @@ class Kind:
 
 KINDS = {
     "model": Kind(ModelFile, "versions chain held_out metrics figures regret check_logits"),
-    "trial": Kind(assembly.Kept, "number objective opening recipe predictor logits own_logits"),
+    "trial": Kind(
+        assembly.Kept,
+        "number objective opening recipe predictor logits own_logits new_level_logits",
+    ),
     "problem": Kind(
         problem.Problem,
         "columns classes y weights groups folds costs cost_values cost_columns prevalence "
-        "findings signature discrete",
+        "findings signature discrete monotone",
     ),
-    "findings": Kind(schema.Findings, "constant identifiers separating beyond_limits"),
-    "folds": Kind(folds.Folds, "splits forward"),
+    "findings": Kind(
+        schema.Findings, "constant identifiers separating beyond_limits grouped_by codes"
+    ),
+    "folds": Kind(folds.Folds, "splits forward order"),
     "chain": Kind(links.Chain, "columns members calibration policy"),
     "members": Kind(links.Members, "predictors recipe check_rows"),
     "calibration": Kind(links.Calibration, "classes slopes intercept shares prevalence"),
@@ -61,14 +66,21 @@ KINDS = {
     "classes": Kind(labels.Classes, "labels first_event"),
     "costs": Kind(costs.CostTable, "cells assumed"),
     "between": Kind(costs.Between, "low high"),
-    "binned": Kind(scored.Binned, "logits y counts weights first_event design_effect"),
+    "binned": Kind(scored.Binned, "logits y counts weights first_event design_effect periods"),
     "columns": Kind(schema.Columns, "used names spelling"),
     "spelling": Kind(cells.Spelling, "decimal date_order missing grouped"),
     "number_column": Kind(numbers.NumberColumn, "name origin decimal unit profile"),
-    "date_column": Kind(dates.DateColumn, "name parts order zone offsets last_year profile"),
+    "date_column": Kind(dates.DateColumn, "name parts order zone offsets last_year window profile"),
     "category_column": Kind(
-        levels.CategoryColumn, "name levels case_matters gaps_were_text profile"
+        levels.CategoryColumn, "name levels hashes case_matters gaps_were_text profile"
     ),
+    "text_column": Kind(text.TextColumn, "name terms shares has_pieces profile"),
+    "features": Kind(features.Features, "values dates texts"),
+    "derived": Kind(derived.Derived, "kept origins stages contrasts usual rates sources"),
+    "lookup": Kind(rates.Lookup, "crosses keys values"),
+    "words": Kind(words.Words, "texts flagged edges scale plain_features"),
+    "viewed": Kind(composite.Viewed, "view inner"),
+    "sparse_linear": Kind(additive.SparseLinear, "weights intercept"),
     "profile": Kind(profile.Profile, "missing quantiles sizes values shares gaps_with"),
     "curve": Kind(encoding.Curve, "knots values"),
     "encoder": Kind(encoding.Encoder, "curves"),

@@ -7,11 +7,12 @@ from functools import cache
 
 from costopt.decisions.costs import cost_ratio
 from costopt.hints import Parameters, Plain, Scalar
-from costopt.learners.candidate import Candidate
+from costopt.learners.candidate import Candidate, Family
 from costopt.tuning.forecast import Forecast
 from costopt.tuning.ranges import Choice, Interval, Range
 from costopt.tuning.space import Space
 from costopt.validation.problem import Problem
+from costopt.views.registry import PLAIN, VIEWS
 
 # Given a parameter's name and range, and the options that are open (None for all), pick a value.
 Chooser = Callable[[str, Range, Sequence[Scalar] | None], Plain]
@@ -26,6 +27,15 @@ class Drawer:
         self.runnable = [name for name in self.classifiers if not space.lacks(name)]
         self.training, self._ranges = space.ranges("training"), cache(space.ranges)
         self._classifiers, self._resamplers = space.classifiers, space.resamplers
+        self.views = [PLAIN, *(name for name in space.settings["views"] if name != PLAIN)]
+        self.families = [(PLAIN, name) for name in self.runnable] + [
+            (view, name)
+            for view in self.views[1:]
+            for name in VIEWS[view].classifiers
+            if name in self.runnable
+            and VIEWS[view].applies(problem.columns)
+            and self._resamplers_of(view)
+        ]
         self._per_row = problem.costs.per_row
         imbalance = float(f"{problem.imbalance_ratio:.10g}")
         self.ratios = {
@@ -38,8 +48,13 @@ class Drawer:
         # On a log scale the middle of this range, where TPE centres its prior, is the imbalance.
         self._ratio = Interval(imbalance / reach, imbalance * reach, log=True, start=imbalance)
 
-    def draw(self, choose: Chooser, classifiers: list[str], allowance: float) -> Candidate:
-        """Draw one of `classifiers`, with a resampler that leaves it within `allowance` seconds."""
+    def _resamplers_of(self, view: str) -> list[str]:
+        is_sparse = view != PLAIN and VIEWS[view].is_sparse
+        names = self.space.settings["resamplers"]
+        return [name for name in names if not (is_sparse and self._resamplers[name].reads_features)]
+
+    def draw(self, choose: Chooser, families: list[Family], allowance: float) -> Candidate:
+        """Draw one of `families`, with a resampler that leaves it within `allowance` seconds."""
         settings, forecast = self.space.settings, self.forecast
 
         def pick(name: str, span: Range, open_options: Sequence[Scalar] | None = None) -> Plain:
@@ -53,21 +68,37 @@ class Drawer:
             spans = self._ranges(kind, name)
             return {key: pick(f"{name}.{key}", span) for key, span in spans.items()}
 
-        classifier = pick("classifier", Choice(self.classifiers), classifiers)
-        names = settings["resamplers"]
-        affordable = [n for n in names if forecast.least_seconds(classifier, n) <= allowance]
-        resampler = pick("resampler", Choice(names), affordable)
-        candidate = Candidate(classifier, parameters("classifier", classifier), resampler)
+        classifier = pick(
+            "classifier",
+            Choice(self.classifiers),
+            list(dict.fromkeys(name for _, name in families)),
+        )
+        view = pick(
+            "view", Choice(self.views), [view for view, name in families if name == classifier]
+        )
+        names, family = self._resamplers_of(view), (view, classifier)
+        affordable = [name for name in names if forecast.least_seconds(family, name) <= allowance]
+        resampler = pick("resampler", Choice(settings["resamplers"]), affordable or names)
+        candidate = Candidate(
+            classifier, parameters("classifier", classifier), resampler, view=view
+        )
+        if view == PLAIN:
+            screen, focus, metacost = (training(step) for step in ("screen", "focus", "metacost"))
+            candidate = replace(
+                candidate, screen=int(screen), focus=float(focus), metacost=bool(metacost)
+            )
+        else:
+            candidate = replace(candidate, view_parameters=parameters("view", view))
         sampling = parameters("resampler", resampler)
         if self._resamplers[resampler].direction:
-            affordable = [
+            balances = [
                 balance
                 for balance in forecast.balances(resampler)
                 if forecast.seconds(replace(candidate, resampler_parameters={"balance": balance}))
                 <= allowance
             ]
             is_choice = isinstance(self.training["balance"], Choice)
-            sampling["balance"] = training("balance", affordable if is_choice else None)
+            sampling["balance"] = training("balance", balances if is_choice else None)
         loss = pick("loss", Choice(settings["losses"]), self.space.losses_of(classifier))
         weighs_rows = self._per_row and self._classifiers[classifier].accepts_weights
         ratio = None if loss == "plain" else pick("training_cost_ratio", self._ratio)
@@ -77,8 +108,5 @@ class Drawer:
             loss=loss,
             training_cost_ratio=ratio,
             focal_gamma=training("focal_gamma") if loss == "focal" else None,
-            screen=int(training("screen")),
-            focus=float(training("focus")),
-            metacost=bool(training("metacost")),
             row_cost_power=training("row_cost_power") if weighs_rows else 0.0,
         )

@@ -10,11 +10,13 @@ import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
 from costopt.decisions.front import undominated
+from costopt.learners.candidate import family_of
 from costopt.reports.facts import Treatment
+from costopt.views.registry import PLAIN
 
 STUDY_NAME = "costopt"
 FIGURES = ["threshold", "sensitivity", "specificity", "expected_cost"]
-_LEADING = ["state", "resampler", "classifier", "loss", "training_cost_ratio"]
+_LEADING = ["state", "resampler", "classifier", "loss", "training_cost_ratio", "view"]
 _TREATMENTS = {
     "resampling": lambda recipe: recipe["resampler"] != "none",
     "weighting": lambda recipe: recipe["loss"] == "weighted",
@@ -37,8 +39,13 @@ def new_study(storage: optuna.storages.BaseStorage | None = None) -> optuna.Stud
         return optuna.create_study(study_name=STUDY_NAME, storage=storage)
 
 
+def is_accident(trial: FrozenTrial) -> bool:
+    """Return whether a trial ended through no fault of its candidate, which then runs again."""
+    return trial.user_attrs.get("cause") in ("stopped", "lost")
+
+
 def counts_toward_budget(trial: FrozenTrial) -> bool:
-    return trial.state.is_finished() and trial.user_attrs.get("cause") != "stopped"
+    return trial.state.is_finished() and not is_accident(trial)
 
 
 def failures_by_cause(trials: list[FrozenTrial]) -> dict[str, int]:
@@ -58,7 +65,7 @@ def trial_table(trials: list[FrozenTrial]) -> pd.DataFrame:
         recipe["focal_alpha"] = notes.get("focal_alpha")
         taken = {*_LEADING, *FIGURES, "objective", "seconds", "reason", "traceback", "on_front"}
         parameters = {f"parameter.{k}" if k in taken else k: v for k, v in parameters.items()}
-        rows.append({"state": trial.state.name, **recipe, **parameters})
+        rows.append({"state": trial.state.name, "view": PLAIN, **recipe, **parameters})
         outcomes.append(
             {name: notes.get(name) if complete else None for name in FIGURES}
             | {"objective": trial.value}
@@ -87,7 +94,7 @@ def treatment_effects(trials: list[FrozenTrial]) -> list[Treatment]:
             (mine, other)
             for mine in treated
             for other in untreated
-            if mine["recipe"]["classifier"] == other["recipe"]["classifier"]
+            if family_of(mine["recipe"]) == family_of(other["recipe"])
         )
         effect = Treatment(treatment=name, trials=len(treated), change=None, verdict="not compared")
         if pair := next(pairs, None):

@@ -126,7 +126,7 @@ class Loop:
             cells = len(self.problem.y) * len(self.problem.columns.levels)
             limit = self.budget.trial_limit(cells, self.slowest)
             allowance = min(self.budget.allowance(capacity), limit, left)
-            proposal = self.proposer.propose(allowance, needed=not (self.pool or self.running))
+            proposal = self.proposer.propose(allowance, not (self.pool or self.running), self.pool)
             if proposal is None:
                 return
             trial, candidate = proposal
@@ -147,10 +147,10 @@ class Loop:
         self.slowest = max(self.slowest, figures["seconds"])
         # Without a time budget the clock must not steer the search, so that a seed fixes it.
         if self.budget.total < math.inf:
-            self.proposer.observe(running.candidate, figures["seconds"], reply.objective)
+            self.proposer.observe_time(running.candidate, figures["seconds"])
         recipe = running.candidate.recipe(figures["training_cost_ratio"])
         opening = trial.user_attrs.get("opening", math.inf) < self.proposer.opening.always_kept
-        scores = (reply.predictor, reply.logits, reply.own_logits)
+        scores = (reply.predictor, reply.logits, reply.own_logits, reply.new_level_logits)
         kept = Kept(trial.number, reply.objective, opening, recipe, *scores)
         self.pool = survivors([*self.pool, kept])
         # The journal may call a trial finished only once its predictor is on disk.
@@ -158,7 +158,7 @@ class Loop:
             self.keeper.keep(kept)
         for key, value in figures.items():
             trial.set_user_attr(key, value)
-        self.study.tell(trial, reply.objective)
+        self.proposer.observe(self.study.tell(trial, reply.objective))
         if self.keeper:
             self.keeper.discard_all_but(self.pool)
         self._count(reply.objective)
@@ -173,7 +173,8 @@ class Loop:
         accident = cause in ("stopped", UNEXPECTED) or (
             cause == "crash" and self.crashes[classifier] <= 3
         )
-        self.study.tell(trial, state=TrialState.FAIL if accident else TrialState.PRUNED)
+        state = TrialState.FAIL if accident else TrialState.PRUNED
+        self.proposer.observe(self.study.tell(trial, state=state))
         if cause != "stopped":
             self.reasons[failure.reason] += 1
             self.traceback = failure.traceback if cause == UNEXPECTED else self.traceback

@@ -1,13 +1,14 @@
 """The trials that open a search: the portfolio, then one for whatever it does not cover."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from costopt.hints import Parameters, Scalar
 from costopt.learners.candidate import Candidate
 from costopt.tuning.drawing import Drawer
 from costopt.tuning.pool import OPENING_TRIALS
 from costopt.tuning.ranges import Choice, Range
+from costopt.views.registry import PLAIN
 
 Entry = Parameters
 
@@ -17,21 +18,34 @@ class Opening:
     whatever they score; the rest are near-copies of those, and must earn their place.
     """
 
-    def __init__(self, drawer: Drawer, used: Collection[int | None]) -> None:
-        self._drawer, self._space = drawer, drawer.space
+    def __init__(
+        self, drawer: Drawer, used: Collection[int | None], promises: Callable[[str], bool]
+    ) -> None:
+        self._drawer, self._space, self._promises = drawer, drawer.space, promises
         entries = [
-            e for e in self._space.settings["portfolio"] if e["classifier"] in drawer.classifiers
+            e
+            for e in self._space.settings["portfolio"]
+            if e["classifier"] in drawer.classifiers
+            and (e.get("view", PLAIN) == PLAIN or (e["view"], e["classifier"]) in drawer.families)
         ]
+        for view, name in drawer.families:
+            if view != PLAIN and all(entry.get("view") != view for entry in entries):
+                entries.append({"classifier": name, "view": view})
         entries = self._covering(entries, [("classifier", name) for name in drawer.classifiers])
         self.always_kept = min(len(entries), OPENING_TRIALS)
         entries = self._covering(entries, self._treatments())
+        self._entries = entries
         self.waiting = {n: entry for n, entry in enumerate(entries) if n not in used}
+
+    def repeat(self, number: int) -> None:
+        self.waiting = {number: self._entries[number]} | self.waiting
 
     def take(self, allowance: float) -> tuple[int, Parameters] | None:
         """Return the number and Optuna parameters of the next entry that fits in `allowance`."""
         for number in list(self.waiting):
-            parameters = self._affordable_form(self.waiting.pop(number), allowance)
-            if parameters is not None:
+            entry = self.waiting.pop(number)
+            parameters, view = self._affordable_form(entry, allowance), entry.get("view", PLAIN)
+            if parameters is not None and (view == PLAIN or self._promises(view)):
                 return number, parameters
         return None
 
@@ -54,7 +68,7 @@ class Opening:
                 for name in self._drawer.runnable
                 if key != "loss" or value in self._space.losses_of(name)
             ]
-            if able and all(getattr(candidate, key) != value for candidate in covered):
+            if able and all(getattr(c, key) != value or c.view != PLAIN for c in covered):
                 entries.append({"classifier": able[0]} | {key: value})
                 covered.append(self._fix(entries[-1])[1])
         # A narrower space can fold two entries into one.
@@ -65,12 +79,17 @@ class Opening:
         wanted = entry | {
             f"{entry['classifier']}.{k}": v for k, v in entry.get("parameters", {}).items()
         }
+        wanted |= {f"{entry.get('view')}.{k}": v for k, v in entry.get("settings", {}).items()}
         ratio = entry.get("training_cost_ratio")
         wanted["training_cost_ratio"] = self._drawer.ratios.get(str(ratio), ratio)
         chosen: Parameters = {}
 
         def choose(name: str, span: Range, open_options: Sequence[Scalar] | None) -> Scalar:
-            span = Choice(list(open_options)) if name == "loss" and open_options else span
+            span = (
+                Choice(list(open_options))
+                if name in ("loss", "resampler") and open_options
+                else span
+            )
             return chosen.setdefault(name, span.nearest(wanted.get(name)))
 
         return chosen, self._drawer.draw(choose, [], math.inf)

@@ -17,6 +17,10 @@ class Choice:
 
     options: list[Plain]
 
+    @property
+    def ends(self) -> list[Plain]:
+        return self.options
+
     def nearest(self, value: object) -> Plain:
         return value if value in self.options else self.options[0]
 
@@ -32,6 +36,10 @@ class Interval:
     high: float
     log: bool = False
     start: float | None = None
+
+    @property
+    def ends(self) -> list[float]:
+        return [self.nearest(self.low), self.nearest(self.high)]
 
     @property
     def whole(self) -> bool:

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import optuna
 import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
@@ -13,14 +14,20 @@ from costopt.chain.held_out import HeldOut, sweep_of
 from costopt.chain.links import Chain
 from costopt.columns.table import Table
 from costopt.decisions.front import recommended_cut
+from costopt.decisions.scored import Scored
 from costopt.decisions.sweep import point_figures
 from costopt.errors import InputError, listing
 from costopt.hints import Plain
+from costopt.learners.candidate import family_of
+from costopt.metrics.performance import auroc_and_auprc
 from costopt.models.result import Result
 from costopt.reports.facts import Facts, SearchFacts
 from costopt.tuning.budget import Spent
 from costopt.tuning.history import failures_by_cause, new_study, treatment_effects, trial_table
 from costopt.validation.problem import Problem
+from costopt.views.registry import PLAIN
+
+_LEANS = 0.005
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,7 @@ class SearchResult(Result):
     def _facts(self) -> Facts:
         facts, trials, folds = super()._facts, self._trials, self._problem.folds
         facts["baselines"]["logistic"] = self._logistic_cost()
+        facts["new_levels"] = self._new_level_aurocs(facts["performance"]["auroc"]["estimate"])
         facts["treatments"] = treatment_effects(trials)
         facts["search"] = SearchFacts(
             trials=len(trials),
@@ -96,11 +104,43 @@ class SearchResult(Result):
         )
         return facts
 
+    def _new_level_aurocs(self, overall: float) -> dict[str, float]:
+        """Return the AUROC for rows with a new level, of each code that the model leans on."""
+        problem, pool, found = (
+            self._problem,
+            {kept.number: kept for kept in self._pool},
+            dict[str, float](),
+        )
+        members = [pool[member["trial"]] for member in self._chain.members.recipe]
+        rows, calibration = problem.code_rows, self._chain.calibration
+
+        def auroc(scores: list[Plain]) -> float:
+            logits = np.tensordot(calibration.slopes, scores, 1) + calibration.intercept
+            scored = Scored(
+                logits, problem.y[rows], problem.weights[rows], problem.classes.first_event
+            )
+            return auroc_and_auprc(scored.event_probability, scored.is_event, scored.weights)[0]
+
+        names = [
+            column.name for column in problem.columns.used if column.name in problem.findings.codes
+        ]
+        for n, name in enumerate(names):
+            usual = auroc(
+                [kept.logits[np.searchsorted(problem.folds.scored, rows)] for kept in members]
+            )
+            new = auroc([np.asarray(kept.new_level_logits)[n] for kept in members])
+            found |= {name: overall - (usual - new)} if usual - new >= _LEANS else {}
+        return found
+
     def _logistic_cost(self) -> float | None:
         """Return the cost of the opening's plain logistic regression, under the same rule."""
         for kept in self._pool:
             recipe = kept.recipe
-            if kept.opening and (recipe["classifier"], recipe["loss"]) == ("logistic", "plain"):
+            if kept.opening and (*family_of(recipe), recipe["loss"]) == (
+                PLAIN,
+                "logistic",
+                "plain",
+            ):
                 chain, held_out = assemble(self._problem, [kept], single=True)
                 sweep = sweep_of(held_out.reported, chain.calibration, self._problem.cost_values)
                 decisions = sweep.choices.decide(recommended_cut(sweep, self._problem.costs))

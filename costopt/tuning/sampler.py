@@ -1,16 +1,21 @@
-"""Optuna's TPE, adapted to a space in which most options seldom pay."""
+"""The sampler: steps away from the best trial of a family, and Optuna's TPE on that family."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from optuna import Study
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.samplers import TPESampler
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
-from costopt.hints import Scalar
+from costopt.hints import Plain, Scalar
+from costopt.tuning.history import new_study
 
-_KEEP_CHANCE = 0.8
+_TPE_SHARE, _TPE_FROM = 0.3, 10
+_KEEP_CHOICE, _KEEP_NUMBER, _STEP = 0.85, 0.5, 0.2
+# Once the shape of a model is settled, smaller steps are the surest way to spend time on it.
+_SLOWER = 0.15
 
 
 class Sampler(TPESampler):
@@ -24,31 +29,49 @@ class Sampler(TPESampler):
     open_options: Sequence[Scalar] | None = None
 
     def __init__(self, seed: int, learns: bool) -> None:
-        super().__init__(seed=seed, multivariate=False, n_startup_trials=10 if learns else 10**9)
+        super().__init__(
+            seed=seed, multivariate=False, n_startup_trials=_TPE_FROM if learns else 10**9
+        )
         self.learns, self._random = learns, np.random.default_rng(seed)
+        self._nothing = self._history = new_study()
+        self._leader: dict[str, Plain] = {}
+
+    def follow(self, family: Sequence[FrozenTrial]) -> None:
+        """Learn the next trial from these alone, which keeps its cost flat as the study grows."""
+        self._history, self._leader = self._nothing, {}
+        if complete := [trial for trial in family if trial.value is not None and self.learns]:
+            self._leader = min(complete, key=lambda trial: trial.values).params
+        if len(complete) >= _TPE_FROM and self._random.random() < _TPE_SHARE:
+            self._history = new_study()
+            self._history.add_trials(family)
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, distribution: BaseDistribution
     ) -> Scalar:
-        leader = self._leader(study, param_name, distribution)
-        if leader:
-            value = leader.params[param_name]
+        is_choice, known = (
+            isinstance(distribution, CategoricalDistribution),
+            param_name in self._leader,
+        )
+        # With a resampler, a loss and several switches, free choices would nearly always hold a
+        # poor one.
+        if known and is_choice and self._random.random() < _KEEP_CHOICE:
+            value = self._leader[param_name]
+        elif known and not is_choice and self._history is self._nothing:
+            value = self._step(param_name, distribution)
         else:
-            value = super().sample_independent(study, trial, param_name, distribution)
+            value = super().sample_independent(self._history, trial, param_name, distribution)
         if self.open_options is None or value in self.open_options:
             return value
-        return self.open_options[0]
+        return self.open_options[
+            int(self._random.integers(len(self.open_options))) * (not self.learns)
+        ]
 
-    def _leader(
-        self, study: Study, name: str, distribution: BaseDistribution
-    ) -> FrozenTrial | None:
-        """Return, most of the time, the best trial so far, whose choice is then kept.
-
-        Early on, TPE alone varies each choice about half the time. With a resampler, a loss and
-        several switches to choose, nearly every trial would then have a poor option.
-        """
-        is_switch = isinstance(distribution, CategoricalDistribution) and name != "classifier"
-        if not (self.learns and is_switch) or self._random.random() >= _KEEP_CHANCE:
-            return None
-        done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        return min((t for t in done if name in t.params), key=lambda t: t.values, default=None)
+    def _step(self, name: str, span: Plain) -> float:
+        to_scale, back = (math.log, math.exp) if span.log else (float, float)
+        step = self._random.normal(0, _STEP) * (self._random.random() >= _KEEP_NUMBER)
+        step -= _SLOWER * name.endswith(".learning_rate")
+        value = back(
+            to_scale(self._leader[name]) + step * (to_scale(span.high) - to_scale(span.low))
+        )
+        value = min(max(value, span.low), span.high)
+        return round(value) if isinstance(span, IntDistribution) else value

@@ -4,18 +4,22 @@ import copy
 import os
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 
-from costopt.errors import InputError, suggestion
+from costopt.errors import InputError, Unworkable, listing, suggestion
 from costopt.hints import Estimator, FilePath, Parameters, Plain
 from costopt.learners.classifiers import CLASSIFIERS, Classifier, own_classifier
 from costopt.learners.estimators import why_unsavable
-from costopt.learners.fitting import Dataset, Fitter
+from costopt.learners.fitting import Fitter
+from costopt.learners.inputs import Dataset
 from costopt.learners.losses import LOSSES
 from costopt.learners.resamplers import RESAMPLERS, Resampler, own_resampler
-from costopt.tuning.ranges import Choice, Range, check_keys, read_range
+from costopt.learners.settings import lightgbm_names
+from costopt.tuning.ranges import Range, check_keys, read_range
+from costopt.views.registry import PLAIN, VIEWS
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the presets inside the package; a checkout holds them beside it.
@@ -33,9 +37,17 @@ _TRAINING_BOUNDS = {
     "row_cost_power": (0, 2),
 }
 _LISTS = ("classifiers", "resamplers", "losses")
-_TABLES = ("training", "classifier", "resampler")
-_KEYS = ("extends", *_LISTS, *_TABLES, "portfolio", "blend", "sampler")
-_ENTRY_KEYS = ("classifier", "resampler", "loss", "training_cost_ratio", "parameters")
+_TABLES = ("training", "classifier", "resampler", "view")
+_KEYS = ("extends", *_LISTS, *_TABLES, "views", "portfolio", "blend", "sampler")
+_ENTRY_KEYS = (
+    "classifier",
+    "resampler",
+    "loss",
+    "training_cost_ratio",
+    "parameters",
+    "view",
+    "settings",
+)
 
 
 class Space:
@@ -48,7 +60,9 @@ class Space:
     def __init__(self, base: FilePath = "default", **overrides: Plain) -> None:
         self.name = str(base) if not overrides else f"{base} (modified)"
         self.is_preset = not overrides and base in preset_names()
-        self.settings = _merged(_read(base, ()), overrides)
+        self.preset, layers = _read(base, ())
+        self.changes = [*layers, overrides]
+        self.settings = changed(_preset(self.preset), self.changes)
         self.own: dict[str, Estimator] = {}
 
     @property
@@ -82,7 +96,8 @@ class Space:
             raise InputError(f"{name!r} is a built-in name. Give your {kind} another.")
         space = copy.copy(self)
         names = list(dict.fromkeys([*self.settings[f"{kind}s"], name]))
-        space.settings = _merged(self.settings, {f"{kind}s": names, kind: {name: ranges}})
+        space.changes = [*self.changes, {f"{kind}s": names, kind: {name: ranges}}]
+        space.settings = changed(self.settings, space.changes[-1:])
         space.own, space.is_preset = self.own | {name: template}, False
         return space
 
@@ -92,7 +107,7 @@ class Space:
             name: re.sub(r" at 0x\w+", "", repr((type(template).__name__, template.get_params())))
             for name, template in self.own.items()
         }
-        return self.settings | {"own": own}
+        return self.settings | {"own": own, "changes": [self.preset, *filter(None, self.changes)]}
 
     def ranges(self, kind: str, name: str | None = None) -> dict[str, Range]:
         table = self.settings[kind] if name is None else self.settings[kind].get(name, {})
@@ -120,7 +135,9 @@ class Space:
     def check(self) -> None:
         """Report any mistake by its key."""
         settings = self.settings
-        for key, valid in zip(_LISTS, (self.classifiers, self.resamplers, LOSSES), strict=True):
+        for key, valid in zip(
+            _LISTS, ([*self.classifiers], [*self.resamplers], [*LOSSES]), strict=True
+        ):
             check_names(settings[key], valid, key)
         check_names([settings["sampler"]], ("tpe", "random"), "sampler")
         if not isinstance(settings["blend"], bool):
@@ -132,19 +149,25 @@ class Space:
             )
         if all(map(self.lacks, usable)):
             raise InputError(f"No classifier of this space can run: {self.lacks(usable[0])}.")
-        self._check_training()
+        self._check_bounds(settings["training"], _TRAINING_BOUNDS, "training")
         registries: Parameters = {"classifier": self.classifiers, "resampler": self.resamplers}
-        shipped = _read("default", ())
+        shipped = _preset("default")
         for kind, registry in registries.items():
             check_keys(settings[kind], registry, kind)
             for name, table in settings[kind].items():
-                # Listing valid names imports the library, so skip that for the preset's own keys.
-                known = (
-                    isinstance(table, dict) and table.keys() <= shipped[kind].get(name, {}).keys()
-                )
-                if not known and not (kind == "classifier" and self.lacks(name)):
-                    check_keys(table, registry[name].parameters(), f"{kind}.{name}")
-                self.ranges(kind, name)
+                check_keys(table, table, f"{kind}.{name}")
+                # Asking a learner imports its library, so the preset's own values are not asked
+                # about.
+                own = {
+                    k: v for k, v in table.items() if shipped[kind].get(name, {}).get(k, ()) != v
+                }
+                if own and not (kind == "classifier" and self.lacks(name)):
+                    _check_parameters(own, registry[name], f"{kind}.{name}")
+        if settings["views"] != []:
+            check_names(settings["views"], [PLAIN, *VIEWS], "views")
+        check_keys(settings["view"], VIEWS, "view")
+        for name in settings["view"]:
+            self._check_bounds(settings["view"][name], VIEWS[name].bounds, f"view.{name}")
         self._check_portfolio()
 
     def check_savable(self) -> None:
@@ -156,13 +179,15 @@ class Space:
                     "must be importable by name: no lambda, no local class."
                 )
 
-    def _check_training(self) -> None:
-        check_keys(self.settings["training"], _TRAINING_BOUNDS, "training")
-        for key, span in self.ranges("training").items():
-            low, high = _TRAINING_BOUNDS[key]
-            for value in span.options if isinstance(span, Choice) else (span.low, span.high):
+    def _check_bounds(
+        self, table: Parameters, bounds: Mapping[str, tuple[float, float]], where: str
+    ) -> None:
+        check_keys(table, bounds, where)
+        for key, given in table.items():
+            low, high = bounds[key]
+            for value in read_range(given, f"{where}.{key}").ends:
                 if not isinstance(value, int | float) or not low <= value <= high:
-                    raise InputError(f"training.{key} holds {value!r}. Use {low:g} to {high:g}.")
+                    raise InputError(f"{where}.{key} holds {value!r}. Use {low:g} to {high:g}.")
 
     def _check_portfolio(self) -> None:
         if not isinstance(self.settings["portfolio"], list):
@@ -177,6 +202,27 @@ class Space:
                 check_names([ratio], NAMED_RATIOS, "portfolio.training_cost_ratio")
             searched = self.settings["classifier"].get(name, {})
             check_keys(entry.get("parameters", {}), searched, "portfolio.parameters")
+            check_names([view := entry.get("view", PLAIN)], [PLAIN, *VIEWS], "portfolio.view")
+            if view != PLAIN:
+                check_names([name], VIEWS[view].classifiers, f"portfolio.classifier, under {view},")
+            check_keys(
+                entry.get("settings", {}), self.settings["view"].get(view, {}), "portfolio.settings"
+            )
+
+
+def _check_parameters(table: Parameters, entry: Classifier | Resampler, where: str) -> None:
+    for key, given in table.items():
+        if key.startswith("monoton"):
+            raise InputError(
+                f"{where}.{key} would apply to internal features, not to your columns. "
+                "Pass monotone={'age': 1} (--monotone age=1) to the search instead."
+            )
+        check_keys({key: given}, entry.parameters(), where)
+        for value in read_range(given, f"{where}.{key}").ends:
+            try:
+                entry.check(key, value)
+            except Unworkable as error:
+                raise InputError(f"{where}.{key} cannot be {value!r}: {error}") from None
 
 
 def as_space(space: Space | FilePath) -> Space:
@@ -201,11 +247,18 @@ def check_names(names: object, valid: Collection[str], key: str) -> None:
             raise InputError(f"{key} names {name!r}, which is unknown. {suggestion(name, valid)}")
 
 
-def _read(source: FilePath, visited: tuple[Path, ...]) -> Parameters:
+def _preset(name: str) -> Parameters:
+    settings = tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8"))
+    return (
+        changed(_preset(settings.pop("extends")), [settings]) if "extends" in settings else settings
+    )
+
+
+def _read(source: FilePath, visited: tuple[Path, ...]) -> tuple[str, list[Parameters]]:
+    """Return the preset at the root of a space, and the changes that each file makes."""
     if source in preset_names():
-        path = PRESETS / f"{source}.toml"
-    else:
-        path = ((visited[-1].parent if visited else Path()) / source).resolve()
+        return str(source), []
+    path = ((visited[-1].parent if visited else Path()) / source).resolve()
     if not path.is_file():
         raise InputError(
             f"{'extends' if visited else 'space'} is {str(source)!r}, which is neither a preset "
@@ -217,9 +270,25 @@ def _read(source: FilePath, visited: tuple[Path, ...]) -> Parameters:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    if source == "default":
-        return settings
-    return _merged(_read(str(settings.pop("extends", "default")), (*visited, path)), settings)
+    preset, layers = _read(str(settings.pop("extends", "default")), (*visited, path))
+    return preset, [*layers, settings]
+
+
+def changed(settings: Parameters, layers: list[Parameters]) -> Parameters:
+    return reduce(_merged, layers, settings)
+
+
+def _by_main_names(table: Parameters, known: Collection[str]) -> Parameters:
+    """LightGBM has several names for most parameters, and would ignore all but one."""
+    if table.keys() <= set(known):
+        return table
+    renamed = {lightgbm_names().get(name, name): value for name, value in table.items()}
+    if len(renamed) < len(table):
+        twice = [name for name in table if name not in renamed]
+        raise InputError(
+            f"classifier.lightgbm sets one parameter under two names: see {listing(twice)}."
+        )
+    return renamed
 
 
 def _merged(base: Parameters, changes: Parameters) -> Parameters:
@@ -231,5 +300,8 @@ def _merged(base: Parameters, changes: Parameters) -> Parameters:
         merged[key] = base[key] | changes[key]
         for name, table in changes[key].items():
             if key != "training" and isinstance(table, dict):
-                merged[key][name] = base[key].get(name, {}) | table
+                before = base[key].get(name, {})
+                merged[key][name] = before | (
+                    _by_main_names(table, before) if name == "lightgbm" else table
+                )
     return merged

@@ -12,8 +12,8 @@ from costopt.decisions.scored import Scored
 from costopt.decisions.sweep import Sweep, costs_at, point_figures
 from costopt.errors import Unworkable
 from costopt.hints import Plain
-from costopt.learners.base import Predictor
 from costopt.learners.candidate import Candidate
+from costopt.learners.composite import Member
 from costopt.learners.fitting import Fitter
 from costopt.metrics.logistic import tilted_log_losses
 from costopt.validation.problem import Problem
@@ -23,9 +23,10 @@ from costopt.validation.problem import Problem
 class Outcome:
     """Scores are uncalibrated, and as in `Kept`. `figures` go on the Optuna trial."""
 
-    predictor: Predictor
+    predictor: Member
     logits: np.ndarray
     own_logits: np.ndarray
+    new_level_logits: np.ndarray | None
     objective: float
     figures: dict[str, Plain]
 
@@ -51,10 +52,34 @@ class TrialJob:
         logits = out_of_fold(
             self.problem, [self.fitter.validation_logits(by_fold[n], n) for n in numbers]
         )
-        own_logits = self.fitter.logits(predictor, self.problem.sample_rows[0]).astype(np.float32)
-        objective, figures = judge(self.problem, logits)
+        own_logits = self.fitter.logits(
+            predictor, self.fitter.data.X[self.problem.sample_rows[0]]
+        ).astype(np.float32)
+        new_levels, (objective, figures) = (
+            self._with_new_levels(by_fold),
+            judge(self.problem, logits),
+        )
         figures |= self.fitter.tilt(candidate) | {"seconds": time.monotonic() - started}
-        return Outcome(predictor, logits, own_logits, objective, figures)
+        return Outcome(predictor, logits, own_logits, new_levels, objective, figures)
+
+    def _with_new_levels(self, by_fold: list[Member]) -> np.ndarray | None:
+        """Score held-out rows as if each telling code, in turn, had a level never seen before."""
+        problem, rows, columns = self.problem, self.problem.code_rows, self.problem.columns
+        starts = [
+            s
+            for c, s in zip(columns.used, columns.starts, strict=True)
+            if c.name in problem.findings.codes
+        ]
+        found = np.zeros((len(starts), len(rows), len(problem.classes) - 1), np.float32)
+        for member, (_, held) in zip(by_fold, problem.folds.splits, strict=True):
+            inside = np.flatnonzero(np.isin(rows, held)) if starts else rows[:0]
+            for scores, start in zip(found, starts if len(inside) else (), strict=False):
+                features = self.fitter.data.X[rows[inside]]
+                # A new number is not missing: it lies somewhere among the others.
+                others = np.random.default_rng(0).permutation(features.values[:, start]) + 0.5
+                features.values[:, start] = np.nan if columns.levels[start] else others
+                scores[inside] = self.fitter.logits(member, features)
+        return found if starts else None
 
 
 def out_of_fold(problem: Problem, by_fold: list[np.ndarray]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Splits that match how the data arose: by row, by patient, or forward in time."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -19,14 +20,28 @@ from costopt.hints import Duration, PerRow, Plain
 Split = tuple[np.ndarray, np.ndarray]
 # A number of folds, a scikit-learn splitter, or pairs of training and validation rows.
 Splitter: TypeAlias = Any
+_FEWEST_PERIODS = 4
+_DAYS = {
+    "mo": 30.4375,
+    "month": 30.4375,
+    "y": 365.25,
+    "yr": 365.25,
+    "year": 365.25,
+    "w": 7,
+    "week": 7,
+}
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Training and validation rows by fold. `forward` means that validation rows come later."""
+    """Training and validation rows by fold. `forward` means that validation rows come later.
+
+    `order` then ranks the rows in time.
+    """
 
     splits: list[Split]
     forward: bool = False
+    order: np.ndarray | None = None
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -43,6 +58,9 @@ class Folds:
         blocks, done = [], np.zeros(len(self.scored), dtype=bool)
         for train, test in self.splits:
             fitted = np.flatnonzero(np.isin(self.scored, train))
+            if self.order is not None and len(fitted) < 0.2 * len(test):
+                # A gap can be too long for that. A calibration of a few numbers then ignores it.
+                fitted = np.flatnonzero(self.order[self.scored] < self.order[test].min())
             held = np.flatnonzero(np.isin(self.scored, test) & ~done)
             if len(fitted) and len(held):
                 done[held] = True
@@ -54,11 +72,22 @@ class Folds:
         """Positions, among the scored rows, of those that reported figures rest on."""
         return np.sort(np.concatenate([held for _, held in self.blocks]))
 
+    def periods(self, rows: np.ndarray, is_event: np.ndarray) -> np.ndarray | None:
+        """Cut rows into successive periods with equal events, if the folds run forward."""
+        if self.order is None:
+            return None
+        count = max(len(self.blocks), _FEWEST_PERIODS)
+        starts = np.quantile(
+            self.order[rows[is_event]], np.arange(1, count) / count, method="higher"
+        )
+        return np.searchsorted(np.unique(starts), self.order[rows], side="right")
+
     @cached_property
     def stopping_folds(self) -> list[list[int]]:
         """For each fold, the folds whose validation rows may tell it when to stop training."""
         return [
             [j for j, (_, held) in enumerate(self.splits) if np.isin(held, train).mean() > 0.5]
+            or list(range(i if self.forward else 0))
             or [i]
             for i, (train, _) in enumerate(self.splits)
         ]
@@ -92,12 +121,25 @@ def _read_gap(gap: Plain, kind: str) -> float:
     if is_number and (kind == "number" or gap == 0):
         length = float(gap)
     elif not is_number and kind == "date":
-        spelled = gap.replace("d", "D").replace("Day", "day") if isinstance(gap, str) else gap
-        length = pd.to_timedelta(spelled, errors="coerce") / pd.Timedelta(days=1)
+        length = _days_in(gap)
     if not length >= 0:
         wanted = "a duration such as '30d'" if kind == "date" else "a number in their units"
         raise InputError(f"gap is {gap!r}, but the timestamps are {kind}s: give {wanted}.")
     return length
+
+
+def _days_in(gap: Plain) -> float:
+    if isinstance(gap, str):
+        if re.fullmatch(r"[\d.\s]*|.*\d\s*[mM]\b.*", gap) and not gap.startswith("P"):
+            raise InputError(
+                f"gap is {gap!r}, whose unit is missing or ambiguous. Give a duration such as "
+                "'30d', '6 months' or '6min'."
+            )
+        long = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]+?)s?\s*", gap.lower())
+        if long and long[2] in _DAYS:
+            return float(long[1]) * _DAYS[long[2]]
+        gap = re.sub(r"(?<![a-z])d(?![a-z])", "D", gap)
+    return float(pd.to_timedelta(gap, errors="coerce") / pd.Timedelta(days=1))
 
 
 def make_folds(
@@ -108,7 +150,9 @@ def make_folds(
     groups: np.ndarray | None,
     timeline: Timeline | None,
     seed: int,
+    found_groups: bool = False,
 ) -> Folds:
+    """A user's own splits know nothing of `found_groups`, so those are taken out of training."""
     if isinstance(cv, Integral):
         _check_counts(int(cv), y, classes, groups)
         if timeline is not None:
@@ -116,10 +160,19 @@ def make_folds(
         else:
             splits = stratified_splits(int(cv), y, groups, seed)
     else:
-        splits = _user_splits(cv, y, groups)
+        splits = _user_splits(cv, y, None if found_groups else groups)
+        if found_groups and groups is not None:
+            splits = [
+                (train[~np.isin(groups[train], groups[held])], held) for train, held in splits
+            ]
     _check_splits(splits, y, classes, weights, groups, timeline)
     forward = timeline is not None or all(train.max() < held.min() for train, held in splits)
-    folds = Folds([(a.astype(np.int32), b.astype(np.int32)) for a, b in splits], forward)
+    order = np.unique(timeline.times, return_inverse=True)[1] if timeline else np.arange(len(y))
+    folds = Folds(
+        [(a.astype(np.int32), b.astype(np.int32)) for a, b in splits],
+        forward,
+        order.astype(np.int32) if forward else None,
+    )
     if not folds.blocks or any(np.ptp(y[folds.scored[rows]]) == 0 for rows, _ in folds.blocks):
         raise InputError(
             "No rows are left to check calibration on: that takes two folds or more, the later "
@@ -152,6 +205,11 @@ def _forward_splits(
     times = timeline.times
     rarer = is_event if is_event.mean() <= 0.5 else ~is_event
     starts = np.quantile(times[rarer], np.arange(1, count + 1) / (count + 1), method="higher")
+    earliest = np.quantile(times[rarer], min(0.1, 1 / (count + 1)), method="higher") + timeline.gap
+    if starts[0] <= earliest and len(later := times[rarer & (times > earliest)]) and timeline.gap:
+        # The gap eats the first periods, so fewer share what is left.
+        count = int(np.clip(len(later) * (count + 1) // rarer.sum(), 2, count))
+        starts = np.quantile(later, np.arange(count) / count, method="higher")
     starts = np.unique(starts[starts > times.min()])
     splits = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=False):

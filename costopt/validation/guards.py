@@ -1,14 +1,19 @@
 """Checks of the features and costs against the labels, made before any training."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
-from costopt.columns.schema import Columns
+from costopt.columns.numbers import NumberColumn
+from costopt.columns.schema import Columns, is_empty
 from costopt.decisions.labels import Classes, tally
 from costopt.decisions.scored import thin
 from costopt.errors import InputError
 from costopt.metrics.performance import auroc_and_auprc
 
+_MANY_LEVELS, _LOPSIDED = 20, 40
 _SEPARATES = 0.98
 _GIVES_AWAY = 0.995
 _STRAY_SHARE = 0.002
@@ -40,6 +45,60 @@ def separating_columns(
         if _separation(values, levels, is_event) >= _SEPARATES
     ]
     return [columns.used[owner].name for owner in dict.fromkeys(owners)]
+
+
+def telling_codes(matrix: np.ndarray, columns: Columns, is_event: np.ndarray) -> list[str]:
+    """Return the two codes of many levels whose event rates say most beyond a smooth curve."""
+    rows, found = thin(is_event.astype(int), np.ones(len(is_event)), 10_000)[0], {}
+    for column, start in zip(columns.used, columns.starts, strict=True):
+        is_whole = isinstance(column, NumberColumn) and not (column.profile.quantiles % 1).any()
+        if columns.levels[start] >= _MANY_LEVELS or (is_whole and not len(column.profile.values)):
+            codes = np.unique(matrix[rows, start], return_inverse=True)[1]
+            if is_whole and codes.max() < 2 * _MANY_LEVELS:
+                continue
+            bands = np.searchsorted(np.sort(codes), codes) * 10 // len(codes)
+            scores = [_held_out_rates(x, is_event[rows]) for x in (codes, bands * is_whole)]
+            own, *smooth = (
+                _two_sided_auroc(x, is_event[rows]) for x in (*scores, codes * is_whole)
+            )
+            found[column.name] = own - max(smooth)
+    least = 0.02 + 0.7 / np.sqrt(np.bincount(is_event[rows]).min())
+    return [
+        name for name in sorted(found, key=lambda name: -found[name])[:2] if found[name] > least
+    ]
+
+
+def refuse_telling_gaps(
+    matrix: np.ndarray, columns: Columns, is_event: np.ndarray, keep: set[str]
+) -> None:
+    """Refuse a column that is filled in, or left empty, for one outcome only."""
+    totals = np.bincount(is_event, minlength=2)
+    for column, start in zip(columns.used, columns.starts, strict=True):
+        if column.name in keep or not 0 < column.profile.missing < 1:
+            continue
+        empty = np.bincount(is_event[is_empty(column, matrix[:, start])], minlength=2)
+        for (state, counts), side in product(
+            (("filled in", totals - empty), ("empty", empty)), (1, 0)
+        ):
+            shares = counts / totals
+            # Some events lack a value, and some tests are done for the well only, quite innocently.
+            is_telling = (
+                shares[side] >= (0.05 if side and state != "empty" else 0.4)
+                and shares[side] > _LOPSIDED * shares[1 - side]
+            )
+            if is_telling and _is_beyond_chance(counts, totals, side):
+                raise InputError(
+                    f"Column {column.name!r} gives the label away: it is {state} for "
+                    f"{shares[1]:.1%} of the events and {shares[0]:.1%} of the other rows. If it "
+                    "is "
+                    "only known after the outcome, leave it out with drop= (--drop). If it is "
+                    "known "
+                    "at decision time, name it in keep= (--keep)."
+                )
+
+
+def _is_beyond_chance(counts: np.ndarray, totals: np.ndarray, side: int) -> bool:
+    return bool(bdtrc(counts[side] - 1, counts.sum(), totals[side] / totals.sum()) < 1e-5)
 
 
 def _separation(values: np.ndarray, levels: int, is_event: np.ndarray) -> float:
@@ -85,7 +144,7 @@ def refuse_telling_cost(values: np.ndarray, is_event: np.ndarray, role: str) -> 
 
 
 def refuse_oversampling(
-    matrix: np.ndarray, y: np.ndarray, classes: Classes, groups: np.ndarray | None
+    matrix: np.ndarray, y: np.ndarray, classes: Classes, groups: np.ndarray | None, are_given: bool
 ) -> None:
     """Refuse copies that were made to balance the classes; leave natural duplicates alone.
 
@@ -94,11 +153,15 @@ def refuse_oversampling(
     """
     counts, random = np.bincount(y), np.random.default_rng(0)
     hashes = _hash_rows(matrix)
+    # Found groups that hold nothing but copies are just the copies' old record numbers.
+    if groups is not None and not are_given and len(pd.unique(hashes)) <= groups.max() + 1:
+        groups = None
     distinct = np.array([len(pd.unique(hashes[y == code])) for code in range(len(counts))])
     for code in np.flatnonzero((distinct < distinct.max()) & (counts >= 10)):
         own = y == code
         repeating = _repeating_share(hashes[own], None if groups is None else groups[own])
-        if repeating < 0.2:
+        copies = counts / distinct - 1
+        if repeating < 0.2 or copies[code] < 1.5 * copies[distinct.argmax()]:
             continue
         by_chance = _repeating_share(_hash_rows(random.permuted(matrix[own], axis=0)))
         others = _repeating_share(random.permutation(hashes[~own])[: counts[code]])

@@ -19,8 +19,8 @@ from costopt.learners.base import Rows, Settings
 from costopt.learners.candidate import Candidate
 from costopt.learners.classifiers import CLASSIFIERS
 from costopt.learners.composite import Sum
-from costopt.learners.fitting import Dataset
 from costopt.learners.forests import vote_smoothing
+from costopt.learners.inputs import Dataset
 from costopt.learners.losses import focal_derivatives, focal_loss
 from costopt.learners.resamplers import RESAMPLERS
 from costopt.learners.steps import relevance

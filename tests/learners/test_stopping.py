@@ -8,7 +8,8 @@ from helpers import patients, prepare
 
 import costopt
 from costopt.learners.candidate import Candidate
-from costopt.learners.fitting import Dataset, Fitter
+from costopt.learners.fitting import Fitter
+from costopt.learners.inputs import Dataset
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 from helpers import LINEAR, prepare
 
-from costopt.learners.fitting import Dataset
+from costopt.learners.inputs import Dataset
 from costopt.tuning import budget as budget_module
 from costopt.tuning.budget import Budget
 from costopt.tuning.history import new_study

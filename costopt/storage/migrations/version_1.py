@@ -21,6 +21,8 @@ _TREE_KEYS = ("starts", "children", "features", "thresholds", "missing_goes_left
 
 def upgrade(kind: str, content: Plain, blob: bytes) -> Plain:
     if kind == "run":
+        content["signature"] |= {"text": [], "monotone": {}}
+        content["settings"]["space"] |= {"views": [], "view": {}, "changes": None}
         return content
     return {"model": _model, "trial": _trial, "problem": _problem}[kind](content, blob)
 
@@ -49,26 +51,38 @@ def _model(old: Plain, blob: bytes) -> Plain:
     members = {"kind": "members", "predictors": [scorer["predictor"]]}
     calibration = {"kind": "calibration", "slopes": np.ones(1), "prevalence": model["prevalence"]}
     policy = {"kind": "policy", "limits": _record({}, blob), "confidence": None}
+    rows = scorer["check_rows"]["shape"][0]
+    check_rows = {
+        "kind": "features",
+        "values": scorer["check_rows"],
+        "dates": np.empty((rows, 0)),
+        "texts": [],
+    }
     chain = {
         "kind": "chain",
         "columns": _columns(scorer, blob),
-        "members": members | _picked(scorer, "recipe", "check_rows"),
+        "members": members | {"recipe": scorer["recipe"], "check_rows": check_rows},
         "calibration": calibration | _picked(scorer, "classes", "intercept", "shares"),
         "policy": policy | _picked(model, "costs", "cut"),
     }
     figures = {"metrics": performance["metrics"], "figures": performance["values"]}
-    return model | figures | {"kind": "model", "chain": chain, "held_out": [scorer["evidence"]]}
+    return (
+        model
+        | figures
+        | {"kind": "model", "chain": chain, "held_out": [scorer["evidence"] | {"periods": None}]}
+    )
 
 
 def _trial(old: Plain, blob: bytes) -> Plain:
     trial = _fields(old, blob)
-    return trial | {"kind": "trial", "own_logits": trial["probe"]}
+    return trial | {"kind": "trial", "own_logits": trial["probe"], "new_level_logits": None}
 
 
 def _problem(old: Plain, blob: bytes) -> Plain:
     parts = {key: {"kind": key} | _fields(old.pop(key), blob) for key in ("folds", "findings")}
     problem = _fields(old, blob)
-    parts["findings"]["beyond_limits"] = _record({}, blob)
+    parts["findings"] |= {"beyond_limits": _record({}, blob), "grouped_by": None, "codes": []}
+    parts["folds"]["order"], problem["monotone"] = None, _record({}, blob)
     return problem | parts | {"kind": "problem", "columns": _columns(problem, blob)}
 
 
@@ -89,7 +103,16 @@ def _columns(owner: Plain, blob: bytes) -> Plain:
             values.astype(float) + column.get("origin", 0), column.get("levels")
         )
         unknown: Plain = {"unit": None, "zone": "unknown", "offsets": [], "last_year": 2039}
-        used.append(column | unknown | {"gaps_were_text": False, "profile": profile})
+        used.append(
+            column
+            | unknown
+            | {
+                "window": [-np.inf, np.inf],
+                "hashes": np.empty(0, np.uint64),
+                "gaps_were_text": False,
+                "profile": profile,
+            }
+        )
     spelling = schema["spelling"] | {"grouped": True}
     return schema | {"kind": "columns", "used": used, "spelling": spelling}
 
