@@ -1,14 +1,17 @@
 """Do reported figures hold? Search simulated tasks, and compare each report with the truth.
 
 python benchmarks/honesty.py --short 200 --long 20
+python benchmarks/honesty.py --real spoilt forward dates --data CLEAN_FOLDER RAW_FOLDER
 """
 
 import argparse
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from messy import PARTS
 from scipy.special import logit
 from scipy.stats import binom
 from simulation import SHAPES, simulate
@@ -114,7 +117,13 @@ def main():
     parser.add_argument("--most-rows", type=int, default=10_000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--save", help="a CSV file for each search's record")
+    parser.add_argument("--real", nargs="+", choices=PARTS, help="check real tables instead")
+    parser.add_argument("--data", nargs="+", type=Path, help="their folders")
     args = parser.parse_args()
+    if args.real:
+        for name in args.real:
+            PARTS[name](args.data)
+        return
     plan = [("default", 300)] * args.long
     plan += [("default", (10, 20, 30)[n // 6 % 3]) for n in range(args.short)]
     plan += [(group, 10) for group in (*SPACES, "shuffled") for _ in range(args.extra)]

@@ -108,9 +108,7 @@ def reading(scratch):
         del frame
         peer = seconds(partial(pd.read_csv, path), 2)
         with watching_memory() as samples:
-            ours = seconds(
-                lambda p=path: learn_columns(Table(read_table(p, ["x0"])), (), (), True), 2
-            )
+            ours = seconds(lambda p=path: learn_columns(Table(read_table(p, ["x0"]))), 2)
         print(
             f"{rows:,} rows: read and typed in {ours:.2f} s, {ours / peer:.2f} times "
             f"pandas.read_csv; peak {np.max(samples, axis=0)[0]:.0f} MB"

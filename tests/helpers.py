@@ -64,7 +64,8 @@ def sample_search(run_dir, n_trials):
     portfolio = [{"classifier": "lightgbm", "screen": 3, "parameters": {"boost_from": "spline"}}]
     only = {"resamplers": ["none"], "losses": ["plain"], "training": {"screen": [0, 3]}}
     space = costopt.Space("full", **only, classifier=small, portfolio=portfolio)
-    return quick_search(*patients(200), space=space, n_trials=n_trials, cv=2, run_dir=run_dir)
+    X, y = patients(200)
+    return quick_search(X, y, space=space, n_trials=n_trials, cv=2, run_dir=run_dir)
 
 
 def prepare(X, y, cost_matrix=COSTS, **options):

@@ -7,7 +7,7 @@ import sklearn
 from helpers import COSTS, LINEAR
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.model_selection import GroupKFold, TunedThresholdClassifierCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -67,3 +67,17 @@ def test_the_scorer_reads_per_row_costs_for_any_classifier(data):
     cost = np.where(y == "yes", X["age"], 5) * (model.predict(X) != y)
     scorer = costopt.cost_scorer(costopt.Costs(fn="age", fp=5))
     assert scorer(model, X, y) == pytest.approx(-cost.mean())
+
+
+def test_the_scorer_tunes_a_threshold(data):
+    X, y = data[0][["age"]], data[1]
+    tuned = TunedThresholdClassifierCV(
+        LogisticRegression(), scoring=costopt.cost_scorer(COSTS)
+    ).fit(X, y)
+    assert tuned.best_threshold_ == pytest.approx(1 / 9, abs=0.06)
+    cost = (np.where(y == "yes", 8, 1) * (tuned.predict(X) != y)).mean()
+    assert costopt.cost_scorer(COSTS)(tuned, X, y) == pytest.approx(-cost)
+    with pytest.raises(costopt.CostoptError, match="per-row costs cannot follow"):
+        tuned.set_params(scoring=costopt.cost_scorer(costopt.Costs(fn="age", fp=5))).fit(X, y)
+    with pytest.raises(costopt.CostoptError, match="cannot follow a split"):
+        costopt.cost_scorer(costopt.Costs(fn=X["age"], fp=5))

@@ -21,6 +21,10 @@ _CODE = r"[A-Z]{1,3}[-_]?\d[\w.]*|[\d.]+[-_/][A-Za-z]\w{0,2}|\d{3,}[A-Z]{1,2}|\d
 def recognise(column: pd.Series, context: Context) -> Cells:
     """Return a training column's cells, read as the kind that they are."""
     sample = column.iloc[:: len(column) // 1000 + 1]
+    if isinstance(column.dtype, pd.CategoricalDtype) or _is_plainly_words(sample, context):
+        return Words.of(column, context.missing)
+    if column.dtype.kind in "iuf" and context.raw.codes is None:
+        return read_numbers(column, context)
     if sample.isna().all():
         sample = column.dropna().iloc[:1000]
     codes = context.raw.codes
@@ -42,8 +46,6 @@ def recognise(column: pd.Series, context: Context) -> Cells:
             votes["other"] += len(cells) - len(digits)
         else:
             votes[{"boolean": "other", "duration": "number"}.get(kind, kind)] += len(cells)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return Words.of(column, context.missing)
     if votes["moment"] >= max(1, 0.8 * sum(votes.values())):
         return read_moments(column, context)
     if column.dtype.kind in "OU" and Text.of(sample, context).is_prose():
@@ -52,6 +54,15 @@ def recognise(column: pd.Series, context: Context) -> Cells:
         return Words.of(column, context.missing)
     numbers = read_numbers(column, context)
     return Words.of(column, context.missing) if _holds_codes(column, numbers) else numbers
+
+
+def _is_plainly_words(sample: pd.Series, context: Context) -> bool:
+    """Most categories are a few words without a digit, and need no closer look."""
+    if not isinstance(sample.dtype, pd.StringDtype) or len(words := sample.dropna().unique()) >= 20:
+        return False
+    return (
+        not any(map(str.isdigit, "".join(words))) and not context.is_absent(pd.Series(words)).all()
+    )
 
 
 def _holds_codes(column: pd.Series, numbers: Numbers) -> bool:

@@ -7,7 +7,7 @@ If training told several such levels apart, the cell could be any of them, and i
 
 import decimal
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -69,6 +69,10 @@ class Words:
 
     @classmethod
     def of(cls, column: pd.Series, missing: set[str]) -> "Words":
+        if len(column) == 1 and isinstance(word := column.array[0], str):
+            # One row's time is all in pandas' overheads.
+            word = spelling_of(word)
+            return cls(np.zeros(1, int), ["" if word in missing else word, ""], [False, True])
         try:
             rows, distinct = pd.factorize(column)
         except (TypeError, NotImplementedError):
@@ -118,35 +122,41 @@ class CategoryColumn:
                 f"Column {name!r} has {len(found.words) - 1:,} different values, and the limit for "
                 f"a category is {MAX_LEVELS:,}. Group them, or leave it out with drop= (--drop)."
             )
-        order = pd.unique(found.rows)
-        seen = pd.Series(np.bincount(found.rows)[order], np.array(found.words, dtype=object)[order])
-        seen = seen.groupby(level=0, sort=False).sum()
-        spellings = seen.index.to_series()
-        folded = spellings.str.casefold()
+        seen, totals = Counter[str](), np.bincount(found.rows, minlength=len(found.words))
+        for position in pd.unique(found.rows).tolist():
+            seen[found.words[position]] += int(totals[position])
         # In codes as short as the genotypes AA, Aa and aa, case is the meaning and not a typo.
-        clashes = folded[folded.duplicated()]
+        clashes = [key for key, n in Counter(map(str.casefold, seen)).items() if n > 1]
         case_matters = any(
             len(key) <= 2 and key not in {"no", "n", "y", "m", "f"} for key in clashes
         )
-        merged = seen.groupby(spellings if case_matters else folded, sort=False)
-        counts = pd.Series(merged.sum().to_numpy(), merged.idxmax().to_numpy())
+        usual, counts = dict[str, str](), Counter[str]()
+        for word, count in seen.most_common():
+            counts[usual.setdefault(word if case_matters else word.casefold(), word)] += count
         # A level seen once teaches nothing, unless most are rare and their rates are pooled.
-        counts = counts[counts > 1] if len(counts) <= _FEW_LEVELS and (counts > 1).any() else counts
-        counts = counts.sort_values(ascending=False, kind="stable")
-        is_named = (counts >= FEWEST_IN_CLEAR) | counts.index.isin(_LOST_BY_PANDAS)
-        named, profile = counts[is_named], Profile.of_levels(np.empty(0), 0)
+        if len(counts) <= _FEW_LEVELS and max(counts.values()) > 1:
+            counts = Counter({word: count for word, count in counts.items() if count > 1})
+        named = {
+            w: n for w, n in counts.most_common() if n >= FEWEST_IN_CLEAR or w in _LOST_BY_PANDAS
+        }
         learnt = cls(
-            name, named.index.tolist(), np.empty(0, np.uint64), case_matters, False, profile
+            name,
+            list(named),
+            np.empty(0, np.uint64),
+            case_matters,
+            False,
+            Profile.of_levels(np.empty(0), 0),
         )
-        rare = (
-            counts[~is_named]
-            .groupby(learnt._hashes(counts.index[~is_named].tolist()), sort=False)
-            .sum()
+        hidden, rare = (
+            [word for word, _ in counts.most_common() if word not in named],
+            Counter[int](),
         )
-        shares = np.concatenate([named, rare], dtype=np.float32) / len(found.rows)
-        profile = Profile.of_levels(shares, seen.get("", 0) / len(found.rows))
+        for word, key in zip(hidden, learnt._hashes(hidden).tolist(), strict=True):
+            rare[key] += counts[word]
+        shares = np.array([*named.values(), *rare.values()], np.float32) / len(found.rows)
+        profile = Profile.of_levels(shares, seen[""] / len(found.rows))
         gaps_were_text = not (context.raw.from_pandas and found.has_gaps)
-        hashes = rare.index.to_numpy(np.uint64)
+        hashes = np.array(list(rare), np.uint64)
         return replace(learnt, hashes=hashes, gaps_were_text=gaps_were_text, profile=profile)
 
     @property

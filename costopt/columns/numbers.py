@@ -90,7 +90,11 @@ class NumberColumn:
 
     def read(self, column: pd.Series, context: Context) -> np.ndarray:
         if self.unit == PLAIN and column.dtype.kind in "iuf" and not context.missing_numbers:
-            values = column.to_numpy(float, na_value=np.nan)
+            values = (
+                column.to_numpy().astype(float, copy=False)
+                if isinstance(column.dtype, np.dtype)
+                else column.to_numpy(float, na_value=np.nan)
+            )
             if not (np.abs(values) > 1e37).any():
                 return values
         is_flag = len(self.profile.values) > 0 and set(self.profile.values) <= {0, 1}

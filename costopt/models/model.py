@@ -283,7 +283,7 @@ class Model:
         return Choices.weigh(probabilities, costs, self._classes.first_event), cut, probabilities
 
     def _rule(self, table: Table, cost_matrix: CostMatrix) -> tuple[np.ndarray, float]:
-        """Return these rows' costs and cut. The model's own costs, or each row's, keep its point."""
+        """Return these rows' costs and cut. The model's own costs, or each row's, keep its cut."""
         if cost_matrix is None:
             return self._chain.policy.costs.resolve(table.numbers), self._chain.policy.cut
         costs = self._chain.calibration.read_costs(cost_matrix)

@@ -11,6 +11,7 @@ from costopt.chain.assembly import Kept
 from costopt.chain.blending import fit_blend
 from costopt.learners.candidate import Family, family_of
 from costopt.validation.problem import Problem
+from costopt.views.registry import PLAIN
 
 _BEST, _RECENT = 8, 24
 # What a family is worth whatever the blend thinks of it, so that none is given up for good.
@@ -57,10 +58,14 @@ class Families:
         self._weigh(pool)
 
         def claim(family: Family) -> float:
-            weight = self._weights.get(family, 0) * (_VIEW_BONUS if family[0] != "plain" else 1)
+            weight = self._weights.get(family, 0) * (_VIEW_BONUS if family[0] != PLAIN else 1)
             return (weight + _EXPLORATION) ** 1.5 / (self._records[family].spent + seconds[family])
 
         return max(seconds, key=claim)
+
+    def share_of_views(self, pool: list[Kept]) -> float:
+        self._weigh(pool)
+        return sum(weight for (view, _), weight in self._weights.items() if view != PLAIN)
 
     def _weigh(self, pool: list[Kept]) -> None:
         numbers = [kept.number for kept in pool]

@@ -11,6 +11,7 @@ from costopt.tuning.ranges import Choice, Range
 from costopt.views.registry import PLAIN
 
 Entry = Parameters
+_POSTPONED = 6
 
 
 class Opening:
@@ -34,7 +35,7 @@ class Opening:
         entries = self._covering(entries, [("classifier", name) for name in drawer.classifiers])
         self.always_kept = min(len(entries), OPENING_TRIALS)
         entries = self._covering(entries, self._treatments())
-        self._entries = entries
+        self._entries, self._postponed = entries, set[int]()
         self.waiting = {n: entry for n, entry in enumerate(entries) if n not in used}
 
     def repeat(self, number: int) -> None:
@@ -42,12 +43,24 @@ class Opening:
 
     def take(self, allowance: float) -> tuple[int, Parameters] | None:
         """Return the number and Optuna parameters of the next entry that fits in `allowance`."""
-        for number in list(self.waiting):
-            entry = self.waiting.pop(number)
-            parameters, view = self._affordable_form(entry, allowance), entry.get("view", PLAIN)
-            if parameters is not None and (view == PLAIN or self._promises(view)):
+        while self.waiting:
+            number, *others = self.waiting
+            entry, view = self.waiting.pop(number), self._entries[number].get("view", PLAIN)
+            if (parameters := self._affordable_form(entry, allowance)) is None:
+                continue
+            if view == PLAIN or number in self._postponed or self._promises(view):
                 return number, parameters
+            # A quick look can miss something, so the view waits until there is time to spare.
+            self._postponed.add(number)
+            place = _POSTPONED * len(self._postponed)
+            self.waiting = {n: self._entries[n] for n in [*others[:place], number, *others[place:]]}
         return None
+
+    @property
+    def has_tried_views(self) -> bool:
+        return all(
+            e.get("view", PLAIN) == PLAIN or n in self._postponed for n, e in self.waiting.items()
+        )
 
     def _treatments(self) -> list[tuple[str, Scalar]]:
         wanted: list[tuple[str, Scalar]] = [

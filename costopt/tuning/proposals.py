@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from costopt.chain.assembly import Kept
 from costopt.hints import Scalar
-from costopt.learners.candidate import Candidate
+from costopt.learners.candidate import Candidate, family_of
 from costopt.tuning.drawing import Drawer
 from costopt.tuning.families import Families
 from costopt.tuning.history import is_accident
@@ -19,6 +19,9 @@ from costopt.tuning.ranges import Range
 from costopt.tuning.sampler import Sampler
 from costopt.tuning.space import Space
 from costopt.validation.problem import Problem
+from costopt.views.registry import PLAIN
+
+_VIEWS_LEAD = 0.5
 
 
 class Proposer:
@@ -41,6 +44,8 @@ class Proposer:
         # A sampler's state is not stored, so a resumed study needs a new seed or it replays itself.
         resumed_seed = int(np.random.SeedSequence([seed, len(trials)]).generate_state(1)[0])
         self._sampler = study.sampler = Sampler(resumed_seed, space.settings["sampler"] == "tpe")
+        # Since the views were tried: the time of opening trials, and of searched ones among them.
+        self._seconds = [0.0, 0.0]
         for trial in trials:
             self.observe(trial)
 
@@ -52,7 +57,10 @@ class Proposer:
         if needed:
             allowance = max(allowance, min(seconds.values()))
         affordable = {family: time for family, time in seconds.items() if time <= allowance}
-        if entry := self.opening.take(allowance):
+        viewed = {family: time for family, time in affordable.items() if family[0] != PLAIN}
+        is_early = bool(self.opening.waiting and viewed and self._views_are_due(pool))
+        affordable = viewed if is_early else affordable
+        if entry := None if is_early else self.opening.take(allowance):
             self.study.enqueue_trial(entry[1], {"opening": entry[0]})
         elif not affordable:
             return None
@@ -69,8 +77,21 @@ class Proposer:
 
         candidate = self._drawer.draw(choose, [] if entry else open_families, allowance)
         self._families.charge(candidate.family, self.forecast.seconds(candidate))
+        if self.opening.has_tried_views:
+            self._seconds[is_early] += self.forecast.seconds(candidate)
         # With seeds of their own, good trials that are alike average each other's noise away.
         return trial, candidate if entry else replace(candidate, seed=trial.number % 997)
+
+    def _views_are_due(self, pool: Sequence[Kept]) -> bool:
+        """Where views carry the blend, they need not wait for all of the opening's plain trials."""
+        if not (self._sampler.learns and self.opening.has_tried_views):
+            return False
+        if all(family_of(kept.recipe)[0] == PLAIN for kept in pool):
+            return False
+        share = self._families.share_of_views(list(pool))
+        return (
+            share > _VIEWS_LEAD and self._seconds[True] * (1 - share) < self._seconds[False] * share
+        )
 
     def observe(self, trial: FrozenTrial) -> None:
         if trial.state in (TrialState.COMPLETE, TrialState.PRUNED) and "recipe" in trial.user_attrs:

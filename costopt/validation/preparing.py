@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 from scipy.special import chdtrc
+from threadpoolctl import threadpool_limits
 
 from costopt.columns.cells import Spelling
 from costopt.columns.dates import DateColumn, Moments
@@ -30,6 +31,8 @@ from costopt.validation.problem import DataOptions, Problem, fingerprint, resolv
 from costopt.validation.repeats import repeated_rows
 
 
+# More threads gain nothing on the guards' small products, and stall on a busy machine.
+@threadpool_limits.wrap(1)
 def prepare(
     X: TableLike,
     y: PerRow,

@@ -17,7 +17,7 @@ from costopt.views.rates import Lookup, fit_rates
 MANY_LEVELS = 8
 _MOST_SINGLES, _MOST_TRIPLES, _MOST_DATES, _MOST_CELLS = 40, 60, 8, 6_000_000
 # What a view must show before it is worth an early trial: a z-score, and a chi-square.
-_TELLING_LEVELS, _TELLING_FORMULA = 3.0, 25.0
+_TELLING_LEVELS, _TELLING_FORMULA = 3.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,12 @@ def levels_promise(training: Training) -> bool:
 
 
 def arithmetic_promises(training: Training) -> bool:
-    quick = {"quantities": 12, "kept": 8, "second_operation": False, "against_level": 1}
+    quick = {
+        "quantities": min(24, 6 + len(training.y) // 400),
+        "kept": 8,
+        "second_operation": False,
+        "against_level": 1,
+    }
     categories = np.flatnonzero((training.columns.levels > MANY_LEVELS) & training.free).tolist()
     if len(_starts_of(training, NumberColumn)) <= 4:
         categories = _leading_categories(training)[1]

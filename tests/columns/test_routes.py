@@ -93,7 +93,7 @@ def test_any_two_routes_give_the_same_features_or_a_refusal_that_names_the_colum
     for name in table:
         for trained_by in random.choice(list(sources), 4, replace=False):
             training = Table(take(sources[trained_by], everyone, name))
-            columns, matrix, _ = learn_columns(training, (), {0}, grouped=False)
+            columns, features, _ = learn_columns(training, keep={0})
             for scored_by, source in sources.items():
                 for size in (ROWS, random.choice([1, 2, 7])):
                     rows = random.permutation(ROWS)[:size]
@@ -106,7 +106,7 @@ def test_any_two_routes_give_the_same_features_or_a_refusal_that_names_the_colum
                     if scored_by == "read_csv" and name == "ward" and "" in columns.used[0].levels:
                         continue  # The words are lost before costopt sees them: see the next test.
                     np.testing.assert_array_equal(
-                        found, matrix[rows], f"{name} {trained_by} {scored_by}"
+                        found.values, features.values[rows], f"{name} {trained_by} {scored_by}"
                     )
     assert refused <= {"twins", "ward"}
 
@@ -194,8 +194,8 @@ def test_options_settle_doubts_in_python():
 
 
 def test_hours_are_local():
-    columns, matrix, _ = learn_columns(Table(TOKYO.to_frame("x")), (), (), grouped=False)
-    hours = matrix[:, 1 + columns.used[0].parts.index("hour")]
+    columns, matrix, _ = learn_columns(Table(TOKYO.to_frame("x")))
+    hours = matrix.values[:, 1 + columns.used[0].parts.index("hour")]
     assert hours.tolist() == TOKYO.dt.hour.tolist()
 
 

@@ -20,7 +20,7 @@ if __name__ == "__main__":
 
     folder = Path(__file__).with_name(f"v{FORMAT_VERSION}")
     folder.mkdir()
-    result = sample_search(folder / "run", n_trials=13)
+    result = sample_search(folder / "run", n_trials=15)
 
     # A blend drops light members, so put every learner into the model by hand.
     pool, model = (

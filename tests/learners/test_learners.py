@@ -84,7 +84,7 @@ def test_every_classifier_learns_explains_and_survives_a_file(request, name, tas
     lockstep = "patience" in parameters
     predictor = fitter.fit(candidate, list(range(5)) if lockstep else [0])[0]
     held = fitter.data.folds.splits[0][1]
-    X, logits = fitter.data.X[held], fitter.validation_logits(predictor, 0)
+    X, logits = fitter.data.X.values[held], fitter.validation_logits(predictor, 0)
 
     assert roc_auc_score(fitter.data.y[held] == 0, probabilities_of(logits)[:, 0]) > 0.68
     baselines = logits[:8] - predictor.contributions(X[:8]).sum(axis=1)
@@ -101,8 +101,8 @@ def test_a_stored_forest_predicts_as_scikit_learns(binary):
     fold, view = binary.fold(candidate, 0), TreeView.of(binary.data.levels, one_hot=True)
     forest = RandomForestClassifier(10, random_state=0)
     forest.fit(view.transform(fold.train.X), fold.train.y, fold.train.weights)
-    shares = forest.predict_proba(view.transform(binary.data.X)) + vote_smoothing(fold)
-    logits = binary.fit(candidate, [0])[0].logits(binary.data.X)
+    shares = forest.predict_proba(view.transform(binary.data.X.values)) + vote_smoothing(fold)
+    logits = binary.fit(candidate, [0])[0].logits(binary.data.X.values)
     assert logits[:, 0] == pytest.approx(np.log(shares[:, 1] / shares[:, 0]), abs=1e-5)
 
 
@@ -122,7 +122,7 @@ def test_every_resampler_keeps_real_categories_and_its_rows_weights(request, nam
     assert np.isin(fold.units, rows).all()
     assert (fold.train.y == data.y[fold.units]).all()
     assert np.ptp(fold.train.weights / data.weights[fold.units]) < 1e-9
-    parents = data.X[fold.units]
+    parents = data.X.values[fold.units]
     np.testing.assert_array_equal(fold.train.X[:, data.levels > 0], parents[:, data.levels > 0])
     assert (np.isnan(fold.train.X) == np.isnan(parents)).all()
 

@@ -20,13 +20,13 @@ def test_a_folds_validation_labels_do_not_move_its_model(name, options, monkeypa
     candidate = Candidate(name, {"n_estimators": 200, "patience": 200, "learning_rate": 0.02})
 
     def scores():
-        return [p.logits(matrix) for p in fitter.fit(candidate, [0, 1, last, None])]
+        return [p.logits(matrix.values) for p in fitter.fit(candidate, [0, 1, last, None])]
 
-    def reversed_in_last(self, candidate, number, fold=Fitter.fold):
-        found = fold(self, candidate, number)
+    def reversed_in_last(self, candidate, number, inputs, fold=Fitter.fold):
+        found = fold(self, candidate, number, inputs)
         if number != last:
             return found
-        return replace(found, held=replace(found.held, y=1 - found.held.y))
+        return replace(found, held=lambda: replace(found.held(), y=1 - found.held().y))
 
     before = scores()
     monkeypatch.setattr(Fitter, "fold", reversed_in_last)

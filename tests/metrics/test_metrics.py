@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import calibrated_scores
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import Choices
+from costopt.decisions.scored import Scored
 from costopt.metrics.logistic import fit_slopes
 from costopt.metrics.performance import performance_table
 
@@ -102,3 +104,30 @@ def test_slopes_equal_an_unpenalised_logistic_regression():
     assert [*slopes, *intercept] == pytest.approx(
         [*reference.coef_[0], *reference.intercept_], abs=1e-3
     )
+
+
+def untuned(logits, y):
+    scored = Scored(np.array(logits, float)[:, None], np.array(y), np.ones(len(y)), 1)
+    return performance_table(scored, Classes([0, 1], 1), [], None)
+
+
+@pytest.mark.parametrize("events", [1, 6, 15])
+def test_a_small_subgroups_auroc_interval_holds_or_is_absent(events):
+    random, y = np.random.default_rng(0), (np.arange(40) < events).astype(int)
+    # Normal scores 2.33 apart have an AUROC of 0.95, so many samples are separated.
+    rows = [untuned(random.normal(size=40) + 2.33 * y, y).loc["auroc"] for _ in range(40)]
+    assert np.mean([not (row["low"] > 0.95 or row["high"] < 0.95) for row in rows]) >= 0.93
+    assert np.isnan(rows[0]["low"]) == (events == 1)
+
+
+def test_calibration_converges_on_extreme_scores():
+    random = np.random.default_rng(0)
+    logits = random.choice([-28, 25], 400) + random.normal(size=400)
+    y = (random.random(400) < np.where(logits > 0, 0.6, 0.1)).astype(int)
+    table = untuned(logits, y)
+    slope = LogisticRegression(C=1e9, tol=1e-9).fit(logits[:, None], y).coef_[0, 0]
+    assert table["estimate"]["calibration_slope"] == pytest.approx(slope, rel=0.01)
+    assert expit(logits + table["estimate"]["calibration_intercept"]).mean() == pytest.approx(
+        y.mean()
+    )
+    assert table.loc["calibration_intercept"].abs().max() < 30

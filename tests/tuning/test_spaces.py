@@ -99,17 +99,19 @@ def test_quadratic_methods_are_not_proposed_on_large_data():
     assert "svc" not in {c.classifier for c in candidates}
 
 
-def test_the_sampler_keeps_to_options_that_pay_more_often_than_plain_tpe():
-    def wasted(sampler):
-        def poor_options(trial):
-            return sum(trial.suggest_categorical(name, range(5)) > 0 for name in "abc")
+def test_the_sampler_finds_a_good_setting_sooner_than_plain_tpe():
+    def best(sampler):
+        def loss(trial):
+            if isinstance(sampler, Sampler):
+                sampler.follow(study.trials[:-1])
+            poor = sum(trial.suggest_categorical(name, range(5)) > 0 for name in "abc")
+            return poor + sum((trial.suggest_float(name, 0, 1) - 0.3) ** 2 for name in "wxyz")
 
         with quiet_optuna():
             study = optuna.create_study(sampler=sampler)
-            for _ in range(10):
-                study.enqueue_trial(dict.fromkeys("abc", 0))
-            study.optimize(poor_options, 40)
-        return np.mean([trial.value for trial in study.trials[10:]])
+            study.enqueue_trial(dict.fromkeys("abc", 0) | dict.fromkeys("wxyz", 0.5))
+            study.optimize(loss, 30)
+        return study.best_value
 
-    plain = [wasted(optuna.samplers.TPESampler(seed=n, multivariate=False)) for n in range(3)]
-    assert np.mean([wasted(Sampler(n, learns=True)) for n in range(3)]) < 0.6 * np.mean(plain)
+    plain = [best(optuna.samplers.TPESampler(seed=n, multivariate=False)) for n in range(4)]
+    assert np.mean([best(Sampler(n, learns=True)) for n in range(4)]) < 0.6 * np.mean(plain)

@@ -6,6 +6,8 @@ import pytest
 from helpers import COSTS, LINEAR, patients, prepare, quick_search
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit, TimeSeriesSplit
 
+from costopt.columns.schema import Findings
+
 
 def test_groups_stop_a_patients_rows_from_vouching_for_each_other():
     random = np.random.default_rng(0)
@@ -13,7 +15,8 @@ def test_groups_stop_a_patients_rows_from_vouching_for_each_other():
     X = random.normal(size=(200, 5))[patient] + random.normal(0, 0.01, (1200, 5))
     y = (random.random(200) < 0.3)[patient]
     leaky, grouped = (
-        quick_search(X, y, n_trials=4, groups=g).best.performance for g in (None, patient)
+        quick_search(X, y, n_trials=4, groups=g).best.performance
+        for g in (np.arange(1200), patient)
     )
     assert leaky["estimate"]["auroc"] > 0.9
     assert grouped["low"]["auroc"] < 0.5 < grouped["high"]["auroc"] + 0.05
@@ -66,17 +69,13 @@ def test_identifiers_and_constants_are_left_out_but_amounts_are_not(data):
     X = X.assign(
         PatientID=random.choice(10**6, 900, replace=False),
         row=np.arange(900),
-        note=[f"seen by nurse {n}" for n in range(900)],
+        note=[f"nurse{n}" for n in range(900)],
         amount=random.choice(10**6, 900, replace=False),
         ward_id=random.integers(25, size=900),
         site="A",
     )
-    findings = vars(prepare(X, y, COSTS)[0].findings)
-    assert findings == {
-        "identifiers": ["PatientID", "row", "note"],
-        "constant": ["site"],
-        "separating": [],
-    }
+    findings = prepare(X, y, COSTS)[0].findings
+    assert findings == Findings(constant=["site"], identifiers=["PatientID", "row", "note"])
     assert prepare(X, y, COSTS, keep=["row"])[0].findings.identifiers == ["PatientID", "note"]
 
 
@@ -97,6 +96,6 @@ def test_a_column_that_separates_the_classes_heads_the_summary(data, kind):
         "category": X["stage"] + y,
         "missingness": X["noise"].where(y == "yes"),
     }[kind]
-    assert str(quick_search(X.assign(later=leak), y, n_trials=1)).startswith(
+    assert str(quick_search(X.assign(later=leak), y, n_trials=1, keep=["later"])).startswith(
         "Possible leak: 'later'"
     )
