@@ -12,10 +12,13 @@ _HOMES = {
     "CostoptError": "errors",
     "Costs": "decisions.costs",
     "Model": "models.model",
+    "Report": "reports.report",
+    "Result": "models.result",
     "SearchResult": "tuning.result",
     "Space": "tuning.space",
     "compare": "experiments.comparison",
     "cost_scorer": "estimator",
+    "from_scores": "models.existing",
     "load": "models.model",
     "load_run": "runs.reopening",
     "search": "api",
@@ -32,8 +35,11 @@ if TYPE_CHECKING:
     from costopt.estimator import cost_scorer as cost_scorer
     from costopt.experiments.comparison import compare as compare
     from costopt.experiments.sufficiency import stability as stability
+    from costopt.models.existing import from_scores as from_scores
     from costopt.models.model import Model as Model
     from costopt.models.model import load as load
+    from costopt.models.result import Result as Result
+    from costopt.reports.report import Report as Report
     from costopt.runs.reopening import load_run as load_run
     from costopt.tuning.result import SearchResult as SearchResult
     from costopt.tuning.space import Space as Space

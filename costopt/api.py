@@ -1,6 +1,6 @@
 """`search`: the steps of a search, in order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 
 # Imported before the workers are forked, so that none of them spends its first trial on it.
@@ -9,6 +9,8 @@ import sklearn.linear_model  # noqa: F401
 
 from costopt.columns.table import TableLike
 from costopt.decisions.costs import CostMatrix
+from costopt.decisions.labels import as_list
+from costopt.errors import InputError
 from costopt.hints import Duration, FilePath, Missing, Names, PerRow, Positive
 from costopt.learners.inputs import Dataset
 from costopt.models.summary import describe_data
@@ -18,7 +20,7 @@ from costopt.runs.outputs import Outputs
 from costopt.storage.archive import library_versions
 from costopt.tuning.budget import Budget
 from costopt.tuning.history import new_study, quiet_optuna
-from costopt.tuning.loop import Loop
+from costopt.tuning.loop import Callback, Loop
 from costopt.tuning.proposals import Proposer
 from costopt.tuning.result import RunSettings, SearchResult
 from costopt.tuning.space import Space, as_space
@@ -52,6 +54,7 @@ def search(
     missing: Missing = (),
     text: Names = (),
     monotone: Mapping[str, int] | None = None,
+    against: PerRow | None = None,
     prevalence: float | None = None,
     blend: bool = True,
     n_jobs: int = -1,
@@ -59,6 +62,7 @@ def search(
     run_dir: FilePath | None = None,
     random_state: int | None = 0,
     verbose: bool = True,
+    callbacks: Iterable[Callback] | None = None,
 ) -> SearchResult:
     """Search resamplers, training cost ratios, losses, classifiers and thresholds together.
 
@@ -84,6 +88,7 @@ def search(
         missing: Words or numbers that mean 'missing'.
         text: Columns to read as free text, beside those that evidently are.
         monotone: By column, 1 if the probability may only rise with it, and -1 if only fall.
+        against: A score or a 0/1 rule in use, as a column or a value per row, to compare with.
         prevalence: The event rate where the model will be used, if it differs from y's.
         blend: With False, the model is the best single pipeline.
         n_jobs: Local workers, each with one thread.
@@ -91,10 +96,11 @@ def search(
         run_dir: Keep the run in this folder, and resume it if it exists.
         random_state: The seed. With `n_trials` and one worker it fixes the result.
         verbose: Show the data check and progress on standard error.
+        callbacks: Called with the study and each finished trial. They may call `study.stop()`.
     """
     options, budget = DataOptions.among(locals()), Budget.read(time_budget, n_trials, trial_timeout)
     compute = Compute(n_jobs, ray, verbose)
-    return run_search(X, y, cost_matrix, options, budget, space, blend, compute, run_dir)
+    return run_search(X, y, cost_matrix, options, budget, space, blend, compute, run_dir, callbacks)
 
 
 def run_search(
@@ -107,7 +113,10 @@ def run_search(
     blend: bool,
     compute: Compute,
     run_dir: FilePath | None,
+    callbacks: Iterable[Callback] | None,
 ) -> SearchResult:
+    if not all(map(callable, callbacks := as_list(callbacks))):
+        raise InputError("callbacks must be a list of functions that take a study and a trial.")
     folder, progress = None if run_dir is None else RunFolder(run_dir), Progress(compute.verbose)
     problem, features, table = prepare(
         X, y, cost_matrix, options, folder.begun() if folder else None
@@ -138,7 +147,7 @@ def run_search(
         outputs = Outputs(folder, result) if folder else None
         fitter = space.fitter(Dataset.of(problem, features), seed)
         proposer = Proposer(space, problem, study, seed, fitter.promises)
-        loop: Loop = Loop(proposer, pool, budget, outputs, progress)
+        loop: Loop = Loop(proposer, pool, budget, outputs, progress, callbacks)
         job = TrialJob(problem, fitter, space.unavailable())
         with compute.workers(job) as workers:
             budget.ended_by = loop.run(workers)

@@ -1,6 +1,6 @@
 """The search as a scikit-learn estimator, and expected cost as a scorer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from types import SimpleNamespace
@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from costopt.api import search
 from costopt.columns.table import Table, TableLike
+from costopt.decisions.capacity import Capacity
 from costopt.decisions.costs import CostMatrix, Costs, is_matrix, read_costs
 from costopt.decisions.labels import as_column, as_list, default_event, read_labels
 from costopt.decisions.rule import pick
@@ -25,7 +26,8 @@ from costopt.decisions.scored import class_shares
 from costopt.decisions.sweep import costs_by_decision
 from costopt.errors import InputError
 from costopt.hints import Duration, Estimator, FilePath, Missing, Names, PerRow, Positive
-from costopt.models.model import Reading
+from costopt.models.scoring import Reading
+from costopt.tuning.loop import Callback
 from costopt.tuning.space import Space
 from costopt.validation.folds import Splitter
 
@@ -70,6 +72,7 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
     ray: str | None = None
     random_state: int | None = 0
     verbose: bool = False
+    callbacks: Iterable[Callback] | None = None
     check: bool = True
 
     def fit(
@@ -105,14 +108,15 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         X: TableLike,
         *,
         cost_matrix: CostMatrix = None,
-        capacity: int | None = None,
+        capacity: Capacity = None,
+        per: PerRow | None = None,
         check: bool | None = None,
         **reading: Unpack[Reading],
     ) -> np.ndarray:
         self._check(X)
         check = self.check if check is None else check
         return self.model_.predict(
-            X, cost_matrix=cost_matrix, capacity=capacity, check=check, **reading
+            X, cost_matrix=cost_matrix, capacity=capacity, per=per, check=check, **reading
         )
 
     def predict_proba(
@@ -151,8 +155,11 @@ class CostScorer:
         table = Table(X)
         actual, weights = classes.encode(table.per_row(y, "y")), table.weights(sample_weight)
         shares = class_shares(actual, weights, len(classes))
-        costs = read_costs(self.cost_matrix, classes, shares).resolve(table.numbers)
-        incurred = pick(costs_by_decision(actual, costs), classes.encode(estimator.predict(X)))
+        costs = read_costs(self.cost_matrix, classes, shares)
+        incurred = pick(
+            costs_by_decision(actual, costs.resolve(table.numbers)),
+            costs.decisions(classes).encode(estimator.predict(X)),
+        )
         return -float(np.average(incurred, weights=weights))
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> "CostScorer":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -98,7 +98,7 @@ def assemble(
         problem.classes, blend.slopes[order], blend.intercept, problem.shares, problem.prevalence
     )
     honest = reported([share * fit.logits for fit, share in fits])
-    held_out = HeldOut(honest, bounding, problem.cost_values, partial(problem.read_costs, table))
+    held_out = HeldOut.of(problem, honest, bounding, table)
     return Chain(problem.columns, members, calibration, Policy(problem.costs)), held_out
 
 

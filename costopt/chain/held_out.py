@@ -1,27 +1,29 @@
-"""Held-out scores, and choosing an operating point from them. No study is needed for either."""
+"""Scores of labelled rows that a chain did not train on, whatever made them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
-from costopt.chain.links import Calibration, Chain, Policy
-from costopt.decisions.costs import CostMatrix, CostTable
-from costopt.decisions.front import recommended_cut
-from costopt.decisions.limits import check_limits, cut_within
-from costopt.decisions.scored import FINEST_BIN, Binned, Scored, check_prevalence
+from costopt.chain.links import Calibration
+from costopt.chain.rivals import rival_of
+from costopt.columns.table import Table
+from costopt.decisions.costs import CostTable
+from costopt.decisions.scored import FINEST_BIN, Binned, Scored
 from costopt.decisions.sweep import Sweep, costs_at
-from costopt.errors import InputError
+from costopt.metrics.assessment import Rival
+from costopt.validation.problem import Problem
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Scores of labelled rows, calibrated at the chain's class shares.
+    """Scores are calibrated at the chain's class shares.
 
     `reported` gives every figure. A limit must also hold, with confidence, on each of `bounding`,
-    whose last is the shipped model's own. Scores are known to within `resolution`. `cost_values`
-    are the rows' present costs, and `read_costs` gives others; binned scores have neither.
+    whose last is the shipped model's own. Scores are known to within `resolution`, and many are
+    equal if they are `discrete`. `cost_values` are the rows' present costs, and `read_costs` gives
+    others; binned scores have neither. `rival` scores the reported rows.
     """
 
     reported: Scored
@@ -29,59 +31,44 @@ class HeldOut:
     cost_values: np.ndarray | None = None
     read_costs: Callable[[CostTable], np.ndarray | None] = lambda costs: None
     resolution: float = 0.0
+    discrete: bool = False
+    rival: Callable[[], Rival | None] = lambda: None
 
     @classmethod
-    def of_bins(cls, bins: list[Binned]) -> "HeldOut":
-        reported, *bounding = bins
+    def of(
+        cls,
+        problem: Problem,
+        reported: Scored,
+        bounding: Callable[[], list[Scored]],
+        table: Table | None,
+    ) -> "HeldOut":
+        """With the user's `table`, any of its columns can serve as a cost later."""
+
+        def rival() -> Rival | None:
+            if problem.against is None:
+                return None
+            folds, name, scores = problem.folds, *problem.against
+            rows = (scores[folds.scored], problem.y[folds.scored], problem.weights[folds.scored])
+            return rival_of(name, *rows, folds.blocks).take(folds.reported)
+
+        costs = (problem.cost_values, partial(problem.read_costs, table))
+        return cls(reported, bounding, *costs, discrete=problem.discrete, rival=cache(rival))
+
+    @classmethod
+    def of_bins(cls, bins: list[Binned]) -> "HeldOut | None":
+        if not bins:
+            return None
         return cls(
-            reported.expand(),
-            lambda: [part.expand() for part in bounding or bins],
+            bins[0].expand(),
+            lambda: [part.expand() for part in bins[1:] or bins],
             resolution=FINEST_BIN,
         )
 
-    @cached_property
     def bins(self) -> list[Binned]:
-        """The scores as counts that hold no single row, which is how a model carries them."""
-        return [scored.binned() for scored in (self.reported, *self.bounding())]
+        """Return the scores as a model carries them: as counts that hold no single row."""
+        return [scored.binned for scored in (self.reported, *self.bounding())]
 
 
 def sweep_of(scored: Scored, calibration: Calibration, costs: np.ndarray) -> Sweep:
     moved = scored.moved(calibration.shares, calibration.prevalence)
     return Sweep(moved, costs if scored.rows is None else costs_at(costs, scored.rows))
-
-
-def choose(
-    chain: Chain,
-    held_out: HeldOut,
-    cost_matrix: CostMatrix,
-    prevalence: float | None,
-    confidence: float | None,
-    asked: Mapping[str, float | None],
-) -> tuple[Chain, Sweep | None]:
-    """Return the chain at the recommended point, or at the nearest that meets the `asked` limits.
-
-    There is no sweep if the costs differ by row and the held-out rows' own are not known.
-    """
-    limits, before = check_limits(asked, confidence), chain.calibration.prevalence
-    calibration = replace(chain.calibration, prevalence=check_prevalence(prevalence) or before)
-    costs, values = chain.policy.costs, held_out.cost_values
-    if cost_matrix is not None or (costs.assumed and calibration.prevalence != before):
-        costs = calibration.read_costs(cost_matrix)
-        values = held_out.read_costs(costs)
-    if not costs.per_row:
-        values = costs.resolve()
-    sweep, cut = None, 0.0
-    if values is not None:
-        sweep = sweep_of(held_out.reported, calibration, values)
-        cut = recommended_cut(sweep, costs)
-        if limits:
-            bounding = held_out.bounding() if confidence else []
-            bounded = [sweep_of(scored, calibration, values) for scored in bounding]
-            cut = cut_within(sweep, bounded, limits, confidence, cut, held_out.resolution)
-    elif limits or costs.uncertain:
-        raise InputError(
-            "A limit or a range beside a per-row cost needs the training rows' costs, which are "
-            "not held here. Use the select of the search's own result, or give fixed costs."
-        )
-    policy = Policy(costs.without_values(), cut, limits, confidence if limits else None)
-    return replace(chain, calibration=calibration, policy=policy), sweep

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import joblib
 import numpy as np
+from scipy.special import logit
 
 from costopt.columns.features import Features
 from costopt.columns.schema import Columns
@@ -12,7 +13,8 @@ from costopt.decisions.costs import CostMatrix, CostTable, read_costs
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import threshold_at
 from costopt.decisions.scored import prior_shift, shares_at
-from costopt.learners.candidate import MemberRecipe
+from costopt.learners.additive import Additive
+from costopt.learners.candidate import SCORE, MemberRecipe
 from costopt.learners.composite import Blended, Member
 
 _cores = cache(joblib.cpu_count)
@@ -81,3 +83,16 @@ class Chain:
             return np.empty((0, len(self.calibration.intercept)))
         scores = self.predictor.logits(features, _cores())
         return scores + self.calibration.offset
+
+    def score_at(self, probabilities: np.ndarray) -> np.ndarray:
+        """For an existing score, return its lowest value that reaches each probability."""
+        member, calibration = self.members.predictors[0], self.calibration
+        if self.members.recipe[0]["classifier"] != SCORE or not isinstance(member, Additive):
+            return probabilities * np.nan
+        curve, column = member.curves[0], self.columns.used[0]
+        wanted = (logit(probabilities) - calibration.offset[0]) / calibration.slopes[0]
+        scores = (
+            np.interp(wanted, curve.values[:-1, 0], curve.knots, right=np.inf)
+            + self.columns.origins[0]
+        )
+        return scores if (column.profile.quantiles % 1).any() else np.ceil(scores - 1e-9)

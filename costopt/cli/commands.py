@@ -25,6 +25,9 @@ Floor = Annotated[float | None, _option("A lower limit, from 0 to 1.", "RATE")]
 Names = Annotated[Texts, _option("Names, with commas between or repeated.", "NAMES")]
 Numbers = Annotated[Text, _option("The grid, with commas between.", "NUMBERS")]
 Space = Annotated[str, Option(help="default, fast, full, interpretable, or a TOML file.")]
+Trusted = Annotated[Texts, _option("A type of your own that the file may hold.", "TYPE")]
+Against = Annotated[Text, _option("A score or a 0/1 rule in use, to compare with.", "COLUMN")]
+By = Annotated[Text, _option("Also report each subgroup of this column.", "COLUMN")]
 FolderOut = Annotated[Path | None, _option("A folder for the tables and the plot.", "FOLDER")]
 
 
@@ -45,7 +48,7 @@ class Printing(Given):
 
 class Opening(Given):
     out: Annotated[Path | None, _option("The file to write.", "FILE")] = None
-    trusted: Annotated[Texts, _option("A type of your own that the file may hold.", "TYPE")] = None
+    trusted: Trusted = None
 
 
 class Marking(Printing):
@@ -82,8 +85,11 @@ class Costing(Marking):
     ] = None
 
 
-class Training(Labelled):
+class Naming(Labelled):
     positive: Annotated[Texts, _option("The event's label. Repeat for several.", "LABEL")] = None
+
+
+class Training(Naming):
     drop: Annotated[Texts, _option("Leave a column out. Repeatable.", "COLUMN")] = None
     keep: Annotated[Texts, _option("Use a column whatever the check says.", "COLUMN")] = None
     categorical: Annotated[Texts, _option("A column of codes, not quantities.", "COLUMN")] = None
@@ -93,11 +99,14 @@ class Training(Labelled):
     verbose: Annotated[bool, Option("--verbose/--quiet", help="Show progress.")] = True
 
 
-class Validating(Training, Costing):
+class Judging(Naming, Costing):
     prevalence: Prevalence = None
-    cv: Annotated[int, Option(help="The number of folds.")] = 5
     timestamps: Annotated[Text, _option("Validate forward in time.", "COLUMN")] = None
     gap: Annotated[Text, _option("How late labels arrive, such as 30d.", "TIME")] = None
+
+
+class Validating(Training, Judging):
+    cv: Annotated[int, Option(help="The number of folds.")] = 5
     trial_timeout: Annotated[Text, _option("When a trial counts as hung.", "TIME")] = None
 
 
@@ -112,9 +121,29 @@ class Search(Validating):
     time_budget: Annotated[Text, _option("For the whole run: 90, 30m or 8h.", "TIME")] = None
     n_trials: Annotated[int | None, _option("The number of trials for the whole run.")] = None
     space: Space = "default"
+    against: Against = None
+    by: By = None
+    callback: Annotated[Texts, _option("Called after each trial.", "MODULE:FUNCTION")] = None
     text: Annotated[Texts, _option("A column of free text. Repeatable.", "COLUMN")] = None
     monotone: Annotated[Texts, _option("Only rise (1) or fall (-1) with it.", "COLUMN=1")] = None
     blend: Annotated[bool, Option(help="Blend the best trials, or keep the best one alone.")] = True
+
+
+class FromScores(Judging):
+    """Find the cheapest cut of a score that you already have."""
+
+    data: Data
+    target: Target
+    score: Annotated[str, _option("The column of scores.", "COLUMN")]
+    out: Annotated[Path | None, _option("A folder for the model and the report.", "FOLDER")] = None
+    against: Against = None
+
+
+class Describe(Printing):
+    """Show a model's columns, costs, point, figures and versions."""
+
+    model: ModelFile
+    trusted: Trusted = None
 
 
 class Status(Printing):
@@ -129,6 +158,7 @@ class Select(Opening, Costing):
     source: ModelFile
     point: Annotated[int | None, _option("A point of front.csv.")] = None
     trial: Annotated[int | None, _option("A kept trial, to use alone.")] = None
+    threshold: Annotated[float | None, _option("Flag from this probability on.", "RATE")] = None
     min_sensitivity: Floor = None
     min_specificity: Floor = None
     min_ppv: Floor = None
@@ -144,24 +174,41 @@ class Check(Opening, Reading):
     data: Data
 
 
-class Applying(Check, Costing):
+class Scoring(Check):
     check: Annotated[
         bool, Option(help="Refuse a column that was recoded, rescaled or emptied.")
     ] = True
+
+
+class Applying(Scoring, Costing):
+    capacity: Annotated[Texts, _option("The most rows to flag, or ACTION=ROWS.", "ROWS")] = None
+    per: Annotated[Text, _option("Each value of this column has that capacity.", "COLUMN")] = None
+
+
+class Recalibrate(Scoring, Labelled):
+    """Suit a model's probabilities to another site."""
+
+    target: Annotated[Text, _option("The column of local labels.", "COLUMN")] = None
+    slope: Annotated[bool, Option("--slope", help="Fit a new slope too.")] = False
+    prevalence: Annotated[float | None, _option("The local event rate, if unlabelled.", "RATE")] = (
+        None
+    )
 
 
 class Predict(Applying):
     """Write a decision and a probability for each row."""
 
     identifier: Annotated[Texts, _option("Copy a column to the output.", "COLUMN", "--id")] = None
-    capacity: Annotated[int | None, _option("Flag at most this many rows.", "ROWS")] = None
+    reasons: Annotated[int | None, _option("Add each row's leading columns.", "COUNT")] = None
 
 
 class Evaluate(Applying, Labelled):
-    """Validate a model on new labelled rows."""
+    """Validate a model on new labelled rows. --out page.html writes a report."""
 
     target: Target
-    by: Annotated[Text, _option("Also report each subgroup of this column.", "COLUMN")] = None
+    by: By = None
+    against: Annotated[Text, _option("A column of scores, or a model file.", "RIVAL")] = None
+    timestamps: Annotated[Text, _option("Show drift over time in the report.", "COLUMN")] = None
     prevalence: Prevalence = None
 
 
@@ -169,6 +216,9 @@ class Report(Opening):
     """Write a run's HTML report, by default into the run folder."""
 
     run: Run
+    by: By = None
+    data: Annotated[Path | None, Option(help="The run's table, for --by.", exists=True)] = None
+    sheet: Annotated[Text, _option("The sheet of a workbook.", "NAME")] = None
 
 
 class Compare(Validating):

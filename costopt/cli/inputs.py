@@ -1,9 +1,10 @@
 """From files and option text to the values that the Python interface takes."""
 
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +13,23 @@ import numpy as np
 import pandas as pd
 
 from costopt.cli import commands
-from costopt.cli.commands import Costing, Labelled, Printing, Training
+from costopt.cli.commands import Costing, Labelled, Printing
 from costopt.columns.cells import RawTable, Spelling
+from costopt.columns.numbers import read_numbers
 from costopt.columns.table import Table
+from costopt.decisions.capacity import Capacity
 from costopt.decisions.costs import Between, Cost, CostMatrix, Costs
 from costopt.decisions.labels import MISSING_MARKERS, label_key, spelling_of
 from costopt.errors import InputError, listing
-from costopt.files.output import printable
+from costopt.files.output import printable, suffix_of
 from costopt.files.reading import read_table
+from costopt.files.run_files import is_run_file
 from costopt.hints import Label, Parameters
-from costopt.models.model import Reading
+from costopt.models.scoring import Reading
 from costopt.reports.facts import plain
+
+MODEL_SUFFIXES = (".costopt", ".zip", ".model", "")
+PAGE_SUFFIXES = (".html", ".htm")
 
 
 def reading(given: commands.Reading) -> Reading:
@@ -44,6 +51,7 @@ def labelled_table(given: Labelled, path: Path, targets: list[str]) -> tuple[Raw
     if unwanted:
         skipped = labels.astype("str").fillna("").map(label_key).isin(unwanted)
         print(f"Left out {skipped.sum():,} rows by their label.", file=sys.stderr)
+        raw = replace(raw, skipped=frame.index[skipped].to_numpy())
         frame, labels = frame[~skipped], labels[~skipped]
     return replace(raw, frame=frame), _typed_labels(labels, given.missing or ())
 
@@ -89,35 +97,42 @@ def _cost(text: str) -> Cost:
 
 def _cost_file(path: Path, spelling: Spelling, labels: list[str]) -> pd.DataFrame:
     layout = (
-        f"It needs a header that names the predicted classes ({listing(labels)}) after one cell "
-        "of its own, and a row for each actual class that starts with its label."
+        f"It needs a row for each actual class ({listing(labels)}) that starts with its label, "
+        "under a header that names the predicted classes, or the actions, after one cell of its "
+        "own."
     )
     try:
-        table = Table(read_table(path, labels), spelling)
+        table = Table(read_table(path, ()), spelling)
     except InputError as error:
         raise InputError(f"The cost matrix cannot be read: {error.with_flags} {layout}") from None
-    if table.frame.shape[1] != len(table) + 1:
-        raise InputError(f"The cost matrix in {path} is not square, or lacks labels. {layout}")
     # Parquet stores a pandas index after the columns.
-    first = (
-        0
-        if label_key(table.names[0]) not in map(label_key, labels)
-        or table.columns[-1].dtype.kind not in "OU"
-        else -1
-    )
-    names = [name for name in table.names if name != table.names[first]]
-    values = {name: table.numbers(name, "costs") for name in names}
-    return pd.DataFrame(values, table.columns[first].to_numpy())
+    ends = [
+        n for n in (0, -1) if set(map(label_key, table.columns[n])) == set(map(label_key, labels))
+    ]
+    if not ends or len(table.names) < 3:
+        raise InputError(f"The cost matrix in {path} lacks labels or costs. {layout}")
+    first = min(ends, key=lambda n: label_key(table.names[n]) in map(label_key, labels))
+    cells = {}
+    for name, column in zip(table.names, table.columns, strict=True):
+        if name != table.names[first]:
+            numbers = read_numbers(column, table.context)
+            parts = zip(column, numbers.values, numbers.strays, strict=True)
+            cells[name] = [
+                _cost(str(cell).strip()) if stray else value for cell, value, stray in parts
+            ]
+    return pd.DataFrame(cells, table.columns[first].to_numpy(), dtype=object)
 
 
-def data_arguments(given: Training) -> Parameters:
-    """Return the options that this command shares with `search` and `compare`, by their names."""
+def data_arguments(given: Labelled) -> Parameters:
+    """Return the options about rows, columns and workers that this command has, by their names."""
     names = ("cv", "groups", "timestamps", "gap", "sample_weight", "prevalence", "drop", "keep")
-    arguments = {name: value for name in names if (value := getattr(given, name, None)) is not None}
+    shared = ("positive", "random_state", "n_jobs", "ray", "verbose")
+    arguments = {
+        n: value for n in (*names, *shared) if (value := getattr(given, n, None)) is not None
+    }
     with suppress(KeyError, ValueError):
         arguments["gap"] = float(arguments["gap"])
-    shared = ("positive", "random_state", "n_jobs", "ray", "verbose")
-    return arguments | dict(reading(given)) | {name: getattr(given, name) for name in shared}
+    return arguments | dict(reading(given))
 
 
 def numbers_by_name(options: list[str] | None, flag: str) -> dict[str, int]:
@@ -135,19 +150,36 @@ def model_path(source: Path) -> Path:
     return source / "model.costopt" if source.is_dir() else source
 
 
-def protect(outputs: Iterable[Path | None], *inputs: Path | None) -> None:
-    for output in outputs:
-        for source in inputs:
-            if (
-                output
-                and source
-                and output.exists()
-                and source.exists()
-                and output.samefile(source)
-            ):
-                raise InputError(
-                    f"Writing {output} would overwrite an input. Choose another --out."
-                )
+def capacity(options: list[str] | None) -> Capacity:
+    if options and len(options) == 1 and options[0].removeprefix("-").isdecimal():
+        return int(options[0])
+    return dict(numbers_by_name(options, "--capacity").items()) or None
+
+
+def check_out(out: Path | None, suffixes: Collection[str], *sources: Path | None) -> None:
+    if out:
+        protect([out], *sources)
+        suffix_of(out, suffixes)
+
+
+def prepare_folder(folder: Path | None, names: Iterable[str], *sources: Path | None) -> None:
+    if folder:
+        protect([folder, *(folder / name for name in names)], *sources)
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def protect(outputs: Iterable[Path | None], *sources: Path | None) -> None:
+    """Refuse to replace an input, or a file that a run folder keeps."""
+    for output in (Path(os.path.realpath(path)) for path in outputs if path):
+        if any(
+            source and output.exists() and source.exists() and output.samefile(source)
+            for source in sources
+        ):
+            raise InputError(f"Writing {output} would overwrite an input. Choose another --out.")
+        if is_run_file(output):
+            raise InputError(
+                f"{output} belongs to a run folder, which would be damaged. Choose another --out."
+            )
 
 
 def emit(given: Printing, facts: object, text: str) -> None:

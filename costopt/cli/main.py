@@ -22,11 +22,14 @@ app = typer.Typer(
 
 _COMMANDS = {
     "searching:search": commands.Search,
+    "adapting:from_scores": commands.FromScores,
     "runs:status": commands.Status,
     "runs:select": commands.Select,
     "scoring:predict": commands.Predict,
     "scoring:evaluate": commands.Evaluate,
     "scoring:check": commands.Check,
+    "adapting:recalibrate": commands.Recalibrate,
+    "adapting:describe": commands.Describe,
     "runs:report": commands.Report,
     "studies:compare": commands.Compare,
     "studies:stability": commands.Stability,
@@ -42,7 +45,7 @@ def _register(action: str, given: type) -> None:
     groups = [name for group in given.__mro__ for name in inspect.get_annotations(group)]
     options = inspect.signature(given).parameters
     run.__signature__ = inspect.Signature([options[name] for name in groups])  # type: ignore[attr-defined]
-    app.command(action.partition(":")[2], help=given.__doc__)(run)
+    app.command(action.partition(":")[2].replace("_", "-"), help=given.__doc__)(run)
 
 
 for action, given in _COMMANDS.items():

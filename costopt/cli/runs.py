@@ -1,18 +1,26 @@
 """The commands that read run folders. They import no learner's library until they need it."""
 
-from pathlib import Path
-
 from costopt.cli import inputs
-from costopt.cli.commands import Opening, Report, Select, Status
-from costopt.cli.inputs import emit, protect
+from costopt.cli.adapting import deliver
+from costopt.cli.commands import Report, Select, Status
+from costopt.cli.inputs import emit
+from costopt.columns.table import Table
 from costopt.errors import InputError
-from costopt.files.output import suffix_of
+from costopt.files.reading import read_table
+from costopt.files.run_files import is_run_folder
 from costopt.models.model import load
-from costopt.models.summary import describe_model
-from costopt.reports.words import model_text, status_text
+from costopt.reports.words import status_text
 from costopt.runs.reopening import load_run, run_status
 
-_LIMITS = ("point", "trial", "min_sensitivity", "min_specificity", "min_ppv", "max_flag_rate")
+_LIMITS = (
+    "point",
+    "trial",
+    "threshold",
+    "min_sensitivity",
+    "min_specificity",
+    "min_ppv",
+    "max_flag_rate",
+)
 
 
 def status(given: Status) -> None:
@@ -23,39 +31,38 @@ def status(given: Status) -> None:
 def select(given: Select) -> None:
     """A run's own model.costopt stays the recommended one: resuming would replace any other."""
     trusted, source = given.trusted or (), given.source
-    _protect_run(given, source, "model.costopt", "report.html")
-    protect([given.out], source, given.cost_matrix)
-    if given.out:
-        suffix_of(given.out, (".costopt", ".zip", ".model", ""))
+    inputs.check_out(given.out, inputs.MODEL_SUFFIXES, inputs.model_path(source), given.cost_matrix)
     limits = {name: value for name in _LIMITS if (value := getattr(given, name)) is not None}
-    if not source.is_dir() and (option := next(iter(limits.keys() & {"point", "trial"}), None)):
-        raise InputError(f"--{option} needs the run folder, not the model file.")
-    found = load_run(source, trusted) if source.is_dir() else load(source, trusted)
+    is_run = is_run_folder(source)
+    if not is_run and given.trial is not None:
+        raise InputError("--trial needs the run folder, not the model file.")
+    found = load_run(source, trusted) if is_run else load(inputs.model_path(source), trusted)
     model = found.select(
         cost_matrix=inputs.costs(given, found.select().classes_),
         prevalence=given.prevalence,
         confidence=_confidence(given.confidence),
         **limits,
     )
-    if given.out:
-        model.save(given.out)
-    facts = describe_model(model)
-    saved = f"Wrote {given.out}" if given.out else "Add --out FILE to save this model."
-    emit(given, facts, f"{model_text(facts)}\n{saved}")
+    deliver(given, model)
 
 
 def report(given: Report) -> None:
-    _protect_run(given, given.run, "model.costopt")
-    path = given.out or given.run / "report.html"
-    suffix_of(path, (".html", ".htm", ""))
-    load_run(given.run, given.trusted or ()).report(path)
+    own = given.run / "report.html"
+    path, by = given.out or own, given.by
+    if path.resolve() != own.resolve():
+        inputs.check_out(path, (*inputs.PAGE_SUFFIXES, ""), given.data)
+    result = load_run(given.run, given.trusted or ())
+    if by and given.data:
+        column = Table(read_table(given.data, [by], given.sheet)).per_row(by, "--by")
+        rows = result.predictions["label"]
+        if len(column) != len(rows):
+            raise InputError(
+                f"{given.data} has {len(column):,} rows, and the run had {len(rows):,}. Give its "
+                "table."
+            )
+        by = column.to_numpy()[rows.notna().to_numpy()]
+    result.report(path, by=by)
     print(f"Wrote {path}")
-
-
-def _protect_run(given: Opening, folder: Path, *others: str) -> None:
-    names = ["run.json", "problem.zip", "journal.log", "progress.json", "summary.json"]
-    names += ["front.csv", "trials.csv", *others]
-    protect([given.out], *(folder / name for name in names), *folder.glob("pool/*"))
 
 
 def _confidence(text: str) -> float | None:

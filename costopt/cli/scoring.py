@@ -8,7 +8,7 @@ import pandas as pd
 
 from costopt.cli import inputs
 from costopt.cli.commands import Check, Evaluate, Predict
-from costopt.cli.inputs import emit, protect
+from costopt.cli.inputs import emit
 from costopt.columns.cells import RawTable
 from costopt.columns.table import Table
 from costopt.errors import InputError, listing
@@ -17,19 +17,17 @@ from costopt.files.output import (
     delimited_text,
     json_text,
     printable,
-    suffix_of,
     write_table,
 )
 from costopt.files.reading import read_chunks, read_table
-from costopt.models.model import Model, answer_chunks, load
-from costopt.reports.words import table_text
+from costopt.hints import Parameters
+from costopt.models.model import Model, load
+from costopt.reports.words import model_text, table_text
 
 
-def _model(given: Check, *others: Path | None) -> Model:
+def _model(given: Check, *others: Path | None, suffixes: tuple[str, ...] = ()) -> Model:
     path = inputs.model_path(given.model)
-    protect([given.out], path, given.data, *others)
-    if given.out:
-        suffix_of(given.out, TABLE_SUFFIXES)
+    inputs.check_out(given.out, TABLE_SUFFIXES + suffixes, path, given.data, *others)
     return load(path, given.trusted or ())
 
 
@@ -44,8 +42,10 @@ def predict(given: Predict) -> None:
             identifiers.append(chunk.frame.iloc[:, positions])
             yield chunk
 
-    options = (cost_matrix, given.capacity, given.check, inputs.reading(given))
-    answers = answer_chunks(model, chunks(), *options)
+    options = (inputs.capacity(given.capacity), given.per, given.reasons, given.check)
+    answers = model.scorer.answer_chunks(
+        chunks(), model.policy(cost_matrix), *options, inputs.reading(given)
+    )
     carried = pd.concat(identifiers, ignore_index=True)
     if len(clashes := carried.columns.intersection(answers.columns)):
         raise InputError(f"--id {listing(clashes)} clashes with a column of the output. Rename it.")
@@ -78,20 +78,30 @@ def check(given: Check) -> None:
 
 
 def evaluate(given: Evaluate) -> None:
-    model = _model(given, given.cost_matrix)
-    table = model.evaluate(
-        *inputs.labelled_table(given, given.data, [given.target]),
-        groups=given.groups,
-        sample_weight=given.sample_weight,
-        cost_matrix=inputs.costs(given, model.classes_),
-        prevalence=given.prevalence,
-        by=given.by,
-        check=given.check,
-        **inputs.reading(given),
-    )
+    rival = inputs.model_path(Path(given.against)) if given.against else None
+    model = _model(given, given.cost_matrix, rival, suffixes=inputs.PAGE_SUFFIXES)
+    X, y = inputs.labelled_table(given, given.data, [given.target])
+    is_model = rival and rival.is_file() and Table(X).find(given.against) is None
+    arguments: Parameters = inputs.data_arguments(given) | {
+        "cost_matrix": inputs.costs(given, model.classes_),
+        "by": given.by,
+        "against": load(rival, given.trusted or ()) if rival and is_model else given.against,
+        "capacity": inputs.capacity(given.capacity),
+        "per": given.per,
+        "check": given.check,
+    }
+    if given.out and given.out.suffix.lower() in inputs.PAGE_SUFFIXES:
+        facts = model.report(X, y, given.out, **arguments).facts
+        emit(given, facts["performance"], f"{model_text(facts)}\nWrote {given.out}")
+        return
+    if arguments.pop("timestamps", None):
+        raise InputError("--timestamps shows drift in a report. Add --out page.html, or use --by.")
+    table = model.evaluate(X, y, **arguments)
     if given.out:
         write_table(given.out, table, index=True)
-    facts = table.to_dict("index")
+    figures = table.to_dict("index")
     if given.by:
-        facts = {name: table.loc[name].to_dict("index") for name in table.index.unique("subgroup")}
-    emit(given, facts, table_text(table))
+        figures = {
+            name: table.loc[name].to_dict("index") for name in table.index.unique("subgroup")
+        }
+    emit(given, figures, table_text(table))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from costopt.cli import inputs
 from costopt.cli.commands import Compare, Stability
-from costopt.cli.inputs import emit, protect
+from costopt.cli.inputs import emit
 from costopt.columns.table import Table
 from costopt.decisions.labels import label_key
 from costopt.errors import InputError
@@ -92,9 +92,7 @@ def _numbers(text: str | None, kind: type) -> list[Any]:
 
 
 def _prepare_folder(folder: Path | None, names: tuple[str, ...], *sources: Path | None) -> None:
-    if folder:
-        protect([folder, *(folder / f"{name}.csv" for name in names)], *sources)
-        folder.mkdir(parents=True, exist_ok=True)
+    inputs.prepare_folder(folder, ["plot.png", *(f"{name}.csv" for name in names)], *sources)
 
 
 def _deliver(

@@ -48,6 +48,7 @@ class RawTable:
 
     `head` is the first chunk of a file, whose conventions hold for all of it. `codes` has the
     numbers behind columns of value labels. `from_pandas` means that a gap may have been a word.
+    `skipped` holds the index of rows that were read and left out.
     """
 
     frame: pd.DataFrame
@@ -55,6 +56,8 @@ class RawTable:
     has_semicolons: bool = False
     codes: pd.DataFrame | None = None
     from_pandas: bool = False
+    has_index: bool = True
+    skipped: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

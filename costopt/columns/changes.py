@@ -16,7 +16,7 @@ import pandas as pd
 from costopt.columns.dates import DateColumn
 from costopt.columns.features import Features
 from costopt.columns.kinds import Column
-from costopt.columns.levels import CategoryColumn
+from costopt.columns.levels import FEWEST_IN_CLEAR, CategoryColumn
 from costopt.columns.profile import FEW_VALUES, GRID, Profile, on_grid
 from costopt.columns.schema import Columns, is_empty
 from costopt.columns.table import Table
@@ -169,18 +169,23 @@ class Batch:
             return float(gap)
         return float(max(gap, _distance(profile.quantiles, self.present.astype(np.float32))))
 
-    def descriptions(self) -> tuple[str, str]:
-        """Say what training saw and what came now."""
+    def descriptions(self, discreet: bool = False) -> tuple[str, str]:
+        """Say what training saw and what came now; if `discreet`, nothing of few rows."""
         column, profile = self.column, self.column.profile
         if isinstance(column, CategoryColumn):
             codes = pd.Series(self.present).value_counts()
             counts = pd.concat(
                 [codes.set_axis([column.label(int(c)) for c in codes.index]), self.unseen]
             )
+            counts = counts[counts >= FEWEST_IN_CLEAR] if discreet else counts
             was = listing(filter(None, column.levels), 4)
-            now = listing(counts.sort_values(ascending=False, kind="stable").index, 4)
+            now = listing(
+                counts.sort_values(ascending=False, kind="stable").index, 4
+            ) or "rare levels" * (not self.empty.all())
         else:
-            was, now = (_span(column, q) for q in (profile.quantiles, on_grid(self.present)))
+            was, now = (
+                _span(column, q, discreet) for q in (profile.quantiles, on_grid(self.present))
+            )
         return _with_gaps(was, profile.missing), _with_gaps(now, float(self.empty.mean()))
 
 
@@ -241,13 +246,15 @@ def _shape(word: str) -> str:
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+(?:[ .']+[^\W\d_]+)*", "a", word))
 
 
-def _span(column: Column, quantiles: np.ndarray) -> str:
+def _span(column: Column, quantiles: np.ndarray, discreet: bool) -> str:
     if len(quantiles) == 0:
         return ""
-    marks = quantiles[[1, len(GRID) // 2, -2]]
+    end = 7 if discreet else 1
+    marks = quantiles[[end, len(GRID) // 2, -1 - end]]
     is_date = isinstance(column, DateColumn)
     low, middle, high = (np.datetime64(int(x), "D") if is_date else f"{x:.4g}" for x in marks)
-    return f"{low} to {high}{' characters' * isinstance(column, TextColumn)}, median {middle}"
+    unit = " characters" * isinstance(column, TextColumn)
+    return f"{'quartiles ' * discreet}{low} to {high}{unit}, median {middle}"
 
 
 def _with_gaps(text: str, missing: float) -> str:

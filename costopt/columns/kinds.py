@@ -18,6 +18,12 @@ Cells = Numbers | Moments | Words | Text
 _CODE = r"[A-Z]{1,3}[-_]?\d[\w.]*|[\d.]+[-_/][A-Za-z]\w{0,2}|\d{3,}[A-Z]{1,2}|\d{4,}-\d+"
 
 
+def kind_of(column: Column) -> str:
+    return {NumberColumn: "number", DateColumn: "date", TextColumn: "text"}.get(
+        type(column), "category"
+    )
+
+
 def recognise(column: pd.Series, context: Context) -> Cells:
     """Return a training column's cells, read as the kind that they are."""
     sample = column.iloc[:: len(column) // 1000 + 1]

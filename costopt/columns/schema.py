@@ -115,6 +115,15 @@ class Columns:
         ]
         return Features(values, dates, texts)
 
+    def with_value(self, features: Features, position: int, value: float) -> Features:
+        """Return `features` with one value, or level's code, in every row of a column."""
+        values, dates = features.values.copy(), features.dates.copy()
+        values[:, self.owners == position] = _encoded(
+            self.used[position], np.array([value]), [], []
+        )
+        dates[:, np.equal(self.positions(DateColumn), position)] = value
+        return replace(features, values=values, dates=dates)
+
     def without(self, name: str, features: Features) -> tuple["Columns", Features]:
         """Leave out a column that is neither a date nor text."""
         kept = np.array([column.name != name for column in self.used])[self.owners]

@@ -1,6 +1,6 @@
 """A user's table, with its columns found by name and its per-row arguments lined up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -14,10 +14,10 @@ from costopt.columns.cells import Context, RawTable, Spelling
 from costopt.columns.numbers import read_numbers
 from costopt.decisions.labels import as_column, label_key
 from costopt.errors import InputError, listing, suggestion
-from costopt.hints import Label, PerRow
+from costopt.hints import Label, PerRow, Plain
 
-# A pandas or Polars frame, or an array.
-TableLike: TypeAlias = ArrayLike | RawTable
+# A pandas or Polars frame, an array, or rows as dicts.
+TableLike: TypeAlias = ArrayLike | RawTable | Mapping[str, Plain] | Sequence[Mapping[str, Plain]]
 MAX_COLUMNS = 20_000
 MAX_SUBGROUPS = 200
 
@@ -45,8 +45,8 @@ class Table:
     def __init__(
         self, X: TableLike, options: Spelling | None = None, trained: Spelling | None = None
     ) -> None:
-        raw = X if isinstance(X, RawTable) else RawTable(_as_frame(X), from_pandas=not _is_arrow(X))
-        self.frame, self.has_index = raw.frame, isinstance(X, pd.DataFrame | RawTable)
+        raw = X if isinstance(X, RawTable) else _as_raw(X)
+        self.frame, self.has_index = raw.frame, raw.has_index
         self.names = [str(name) for name in self.frame.columns]
         self.has_names = are_names(self.names)
         self._positions = {name: position for position, name in enumerate(self.names)}
@@ -133,20 +133,20 @@ class Table:
         require_present(column, (keys == "")[codes])
         return pd.factorize(keys)[0][codes]
 
-    def subgroups(self, given: PerRow) -> dict[Label, np.ndarray]:
+    def subgroups(self, given: PerRow, most: int = MAX_SUBGROUPS) -> dict[Label, np.ndarray]:
         """Return the rows of each value of a column; rows without one form a subgroup too."""
         codes, uniques = pd.factorize(self.per_row(given, "by"))
-        if len(uniques) > MAX_SUBGROUPS:
+        if len(uniques) > most:
             raise InputError(
                 f"by= (--by) has {len(uniques):,} different values, and the limit is "
-                f"{MAX_SUBGROUPS}. Cut it into bands first."
+                f"{most}. Cut it into bands first."
             )
         values = [value.strip() if isinstance(value, str) else value for value in uniques.tolist()]
         keys = np.array([label_key(value) for value in values] + [""], dtype=object)
         names = dict(zip(keys[-2::-1], values[::-1], strict=True)) | {"": "(missing)"}
-        return {
-            names[key]: np.flatnonzero((keys == key)[codes]) for key in sorted(set(keys[codes]))
-        }
+        ordered, merged = np.unique(keys.astype(str), return_inverse=True)
+        rows = pd.Series(merged[codes]).groupby(merged[codes]).indices
+        return {names[ordered[code]]: found for code, found in sorted(rows.items())}
 
 
 def require_present(column: pd.Series, absent: np.ndarray) -> None:
@@ -171,7 +171,20 @@ def _is_arrow(X: object) -> bool:
     return is_table and not isinstance(X, pd.DataFrame)
 
 
-def _as_frame(X: ArrayLike) -> pd.DataFrame:
+def _as_raw(X: TableLike) -> RawTable:
+    if isinstance(X, Mapping):
+        has_rows = len(X) > 0 and all(np.ndim(cell) == 1 for cell in X.values())
+        return RawTable(pd.DataFrame(dict(X) if has_rows else [dict(X)]), has_index=False)
+    if isinstance(X, list | tuple) and len(X) and all(isinstance(row, Mapping) for row in X):
+        # A key that one row lacks is lacking, as it would be for that row alone.
+        names = [name for name in X[0] if all(name in row for row in X)]
+        return RawTable(pd.DataFrame([dict(row) for row in X], columns=names), has_index=False)
+    return RawTable(
+        _as_frame(X), from_pandas=not _is_arrow(X), has_index=isinstance(X, pd.DataFrame)
+    )
+
+
+def _as_frame(X: Plain) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     if issparse(X):

@@ -1,8 +1,8 @@
 """Costs as users state them, and the checked table that the rest of the package uses."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TypeAlias
 
@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from costopt.decisions.labels import Classes, as_column
+from costopt.decisions.labels import Classes, as_column, label_key
 from costopt.errors import InputError, listing
-from costopt.hints import PerRow
+from costopt.hints import Label, PerRow
 
 CELL_NAMES = (("tn", "fp"), ("fn", "tp"))
 
@@ -46,7 +46,7 @@ class Costs:
     tn: Cost = 0
 
 
-CostMatrix: TypeAlias = Costs | ArrayLike | None
+CostMatrix: TypeAlias = Costs | ArrayLike | Mapping[Label, Mapping[Label, Cost]] | None
 # None stands for per-row values that a saved model does not hold.
 Cell: TypeAlias = float | Between | str | np.ndarray | pd.Series | None
 RowReader = Callable[[PerRow, str], np.ndarray]
@@ -54,10 +54,14 @@ RowReader = Callable[[PerRow, str], np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class CostTable:
-    """Cells by actual and predicted class code."""
+    """Cells by actual class and by decision, which is a class's code unless there are `actions`.
+
+    The first action is the one for non-events. Any other counts as flagging a row.
+    """
 
     cells: list[list[Cell]]
     assumed: bool = False
+    actions: list[Label] | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Cell]:
         return itertools.chain.from_iterable(self.cells)
@@ -79,14 +83,17 @@ class CostTable:
             [cell if isinstance(cell, float | Between | str) else None for cell in row]
             for row in self.cells
         ]
-        return CostTable(cells, self.assumed)
+        return replace(self, cells=cells)
+
+    def decisions(self, classes: Classes) -> Classes:
+        return classes if self.actions is None else Classes(self.actions, 1)
 
     def resolve(self, read: RowReader | None = None) -> np.ndarray:
         """Return costs as [row, actual, predicted], with one row if they never vary.
 
         A range counts at its midpoint. `read` turns a column name or given values into numbers.
         """
-        values = []
+        values, shape = [], (len(self.cells), len(self.cells[0]))
         for position, cell in enumerate(self):
             if isinstance(cell, Between):
                 values.append(np.array([(cell.low + cell.high) / 2]))
@@ -98,9 +105,9 @@ class CostTable:
                     "own: pass cost_matrix=Costs(...) (--cost-fn, --cost-fp) with their values."
                 )
             else:
-                values.append(read(cell, f"the cost {CELL_NAMES[position // 2][position % 2]}"))
-        size = len(self.cells)
-        return np.stack(np.broadcast_arrays(*values), axis=-1).reshape(-1, size, size)
+                name = CELL_NAMES[position // 2][position % 2] if shape == (2, 2) else "matrix"
+                values.append(read(cell, f"the cost {name}"))
+        return np.stack(np.broadcast_arrays(*values), axis=-1).reshape(-1, *shape)
 
     def corner_offsets(self) -> list[np.ndarray]:
         """Return how far each extreme combination of the ranges lies from the midpoints."""
@@ -120,21 +127,31 @@ def read_costs(cost_matrix: CostMatrix, classes: Classes, shares: np.ndarray) ->
     if isinstance(cost_matrix, Costs):
         table = _from_named(cost_matrix, classes)
     else:
-        table = CostTable(_from_matrix(cost_matrix, classes).tolist())
+        table = (
+            _from_table(cost_matrix, classes)
+            if isinstance(cost_matrix, pd.DataFrame | Mapping)
+            else _from_array(cost_matrix, classes)
+        )
     if not table.per_row:
         for offset in table.corner_offsets():
-            check_trade_off(table.resolve() + offset, classes)
+            check_trade_off(table.resolve() + offset, classes, table.decisions(classes))
     return table
+
+
+def correct_costs(costs: np.ndarray) -> np.ndarray:
+    """Return the cost of the right decision for each class: its own label, or its best action."""
+    is_square = costs.shape[-1] == costs.shape[-2]
+    return np.diagonal(costs, axis1=-2, axis2=-1) if is_square else costs.min(axis=-1)
 
 
 def regrets(costs: np.ndarray) -> np.ndarray:
     """Return what each decision costs beyond the correct one."""
-    return costs - np.diagonal(costs, axis1=-2, axis2=-1)[..., None]
+    return costs - correct_costs(costs)[..., None]
 
 
 def error_costs(costs: np.ndarray) -> np.ndarray:
     """Return the mean regret of an error on each actual class."""
-    return regrets(costs.mean(axis=0)).sum(axis=1) / (costs.shape[1] - 1)
+    return regrets(costs.mean(axis=0)).sum(axis=1) / (costs.shape[2] - 1)
 
 
 def cost_ratio(costs: np.ndarray, first_event: int) -> float:
@@ -144,10 +161,10 @@ def cost_ratio(costs: np.ndarray, first_event: int) -> float:
     return float(f"{miss.mean() / alarm.mean():.10g}")
 
 
-def check_trade_off(costs: np.ndarray, classes: Classes) -> None:
+def check_trade_off(costs: np.ndarray, classes: Classes, decisions: Classes) -> None:
     """Refuse costs that leave nothing to decide. Per-row costs are judged by their mean."""
     regret = regrets(costs.mean(axis=0))
-    if (regret < 0).any():
+    if (regret < 0).any() and decisions is classes:
         actual, predicted = classes.decode(np.argwhere(regret < 0)[0]).tolist()
         raise InputError(
             f"Predicting {predicted!r} for a row that is {actual!r} is an error, yet it is cheaper "
@@ -155,7 +172,9 @@ def check_trade_off(costs: np.ndarray, classes: Classes) -> None:
             "benefits are negative costs."
         )
     first = classes.first_event
-    free = [label for label, col in zip(classes.labels, regret.T, strict=True) if not col.any()]
+    free = [
+        label for label, col in zip(decisions.labels, regret.T, strict=True) if (col <= 0).all()
+    ]
     if free or not (regret[first:, :first].any() and regret[:first, first:].any()):
         decision = f"predicting {free[0]!r}" if free else "one decision"
         raise InputError(
@@ -198,7 +217,7 @@ def _cell(value: Cost, name: str) -> Cell:
     return float(value)
 
 
-def _from_matrix(given: ArrayLike, classes: Classes) -> np.ndarray:
+def _from_array(given: CostMatrix, classes: Classes) -> CostTable:
     size = len(classes)
     layout = f"a {size} by {size} matrix of numbers (rows actual, columns predicted)"
     try:
@@ -207,8 +226,8 @@ def _from_matrix(given: ArrayLike, classes: Classes) -> np.ndarray:
         raise InputError(f"cost_matrix must be Costs(fn=, fp=) or {layout}: {error}") from None
     if matrix.shape != (size, size):
         raise InputError(
-            f"The cost matrix has shape {matrix.shape}, but the labels "
-            f"{listing(classes.labels)} need {layout}."
+            f"The cost matrix has shape {matrix.shape}, but the labels {listing(classes.labels)} "
+            f"need {layout}. For other actions, pass a DataFrame that names them."
         )
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0] + 1
@@ -216,26 +235,60 @@ def _from_matrix(given: ArrayLike, classes: Classes) -> np.ndarray:
             f"The cost matrix has NaN or infinity in row {row}, column {column}. "
             "Give every cell a finite cost."
         )
-    if isinstance(given, pd.DataFrame):
-        rows, columns = (
-            _codes(given.index, classes, "row"),
-            _codes(given.columns, classes, "column"),
+    if classes.sorted_codes == [1, 0]:
+        (tn, fp), (fn, tp) = matrix
+        raise InputError(
+            f"The event {classes.labels[1]!r} sorts before {classes.labels[0]!r}, so a bare "
+            "matrix could be read either way round. If you meant [[tn, fp], [fn, tp]], pass "
+            f"costopt.Costs(fn={fn:g}, fp={fp:g}, tp={tp:g}, tn={tn:g})."
         )
-    else:
-        rows = columns = classes.sorted_codes
-        if rows == [1, 0]:
-            (tn, fp), (fn, tp) = matrix
+    order = np.argsort(classes.sorted_codes)
+    return CostTable(matrix[np.ix_(order, order)].tolist())
+
+
+def _from_table(
+    given: "pd.DataFrame | Mapping[Label, Mapping[Label, Cost]]", classes: Classes
+) -> CostTable:
+    """Read a row for each class, and a column for each class or else for each action."""
+    if isinstance(given, Mapping):
+        if not all(isinstance(row, Mapping) for row in given.values()):
             raise InputError(
-                f"The event {classes.labels[1]!r} sorts before {classes.labels[0]!r}, so a bare "
-                "matrix could be read either way round. If you meant [[tn, fp], [fn, tp]], pass "
-                f"costopt.Costs(fn={fn:g}, fp={fp:g}, tp={tp:g}, tn={tn:g})."
+                "A dict of costs needs a dict for each class: {0: {'approve': 0, ...}, ...}."
             )
-    return matrix[np.ix_(np.argsort(rows), np.argsort(columns))]
+        given = pd.DataFrame(
+            {label: pd.Series(dict(row), dtype=object) for label, row in given.items()}
+        ).T
+    names, rows = given.columns.tolist(), np.argsort(_codes(given.index, classes, "row"))
+    cells = [
+        [_cell(given.iat[row, n], f"of {name!r} for {label!r}") for n, name in enumerate(names)]
+        for row, label in zip(rows, classes.labels, strict=True)
+    ]
+    is_label = [classes.code_of(name) is not None for name in names]
+    if (len(names) <= len(classes) and any(is_label)) or not all(
+        isinstance(name, str) or known for name, known in zip(names, is_label, strict=True)
+    ):
+        order = np.argsort(_codes(given.columns, classes, "column"))
+        return CostTable([[row[n] for n in order] for row in cells])
+    if classes.first_event > 1 or len(set(map(label_key, names))) < max(len(names), 2):
+        raise InputError(
+            f"The actions are {listing(names)}. Give two or more, each with its own name, and let "
+            "every class but one be an event (positive=)."
+        )
+    # A cost that differs by row is taken to exceed a fixed one, as an amount does a fee.
+    sizes = [
+        [
+            cell if isinstance(cell, float) else cell.low if isinstance(cell, Between) else 1e300
+            for cell in row
+        ]
+        for row in cells
+    ]
+    order = np.lexsort(np.array([np.negative(sizes[-1]), sizes[0]]))
+    return CostTable([[row[n] for n in order] for row in cells], actions=[names[n] for n in order])
 
 
 def _codes(labels: pd.Index, classes: Classes, axis: str) -> list[int]:
     codes = [code for code in map(classes.code_of, labels) if code is not None]
-    if len(set(codes)) < len(classes):
+    if not len(set(codes)) == len(labels) == len(classes):
         raise InputError(
             f"The cost matrix's {axis} labels are {listing(labels)}, but the classes are "
             f"{listing(classes.labels)}. Label its rows (actual) and columns (predicted) by class."

@@ -49,6 +49,7 @@ class Choices:
     if_passed: np.ndarray
     alarm: np.ndarray
     miss: np.ndarray
+    regrets: np.ndarray
 
     @classmethod
     def weigh(cls, probabilities: np.ndarray, costs: np.ndarray, first_event: int) -> "Choices":
@@ -60,11 +61,13 @@ class Choices:
             pick(expected_costs(probabilities[:, side], regret[:, side]), passed)
             for side in (slice(first_event, None), slice(first_event))
         )
-        return cls(flagged, passed, pick(total, flagged) - rest, miss)
+        return cls(flagged, passed, pick(total, flagged) - rest, miss, total)
 
     @classmethod
     def joined(cls, parts: list["Choices"]) -> "Choices":
-        columns = zip(*((p.if_flagged, p.if_passed, p.alarm, p.miss) for p in parts), strict=True)
+        columns = zip(
+            *((p.if_flagged, p.if_passed, p.alarm, p.miss, p.regrets) for p in parts), strict=True
+        )
         return cls(*map(np.concatenate, columns))
 
     @cached_property
@@ -75,14 +78,14 @@ class Choices:
             log_ratio = np.log(self.miss / self.alarm)
         return np.where(contested, log_ratio, np.where(self.miss > self.alarm, np.inf, -np.inf))
 
-    def decide(self, cut: float, capacity: int | None = None) -> np.ndarray:
-        flags = self.urgency >= cut
-        if capacity is not None:
-            wanted = np.flatnonzero(flags)
-            # A stable sort gives a tie to the earlier row.
-            by_saving = np.argsort((self.alarm - self.miss)[wanted], kind="stable")
-            flags[wanted[by_saving[capacity:]]] = False
-        return np.where(flags, self.if_flagged, self.if_passed)
+    def decide(self, cut: float) -> np.ndarray:
+        return np.where(self.urgency >= cut, self.if_flagged, self.if_passed)
+
+    def costs_at(self, cut: float) -> np.ndarray:
+        """Return each decision's expected regret, with a miss counted as this cut counts it."""
+        found = self.regrets.copy()
+        found[np.arange(len(found)), self.if_passed] += np.expm1(-cut) * self.miss
+        return found
 
 
 def threshold_at(cuts: np.ndarray | float, costs: np.ndarray) -> np.ndarray:
@@ -91,6 +94,31 @@ def threshold_at(cuts: np.ndarray | float, costs: np.ndarray) -> np.ndarray:
     >>> round(float(threshold_at(0.0, np.array([[[0, 1], [9, 0]]]))), 6)
     0.1
     """
-    if costs.shape != (1, 2, 2):
+    if costs.shape[:2] != (1, 2):
         return np.full(np.shape(cuts), np.nan)
-    return expit(cuts - np.log(cost_ratio(costs, 1)))
+    if costs.shape[2] == 2:
+        return expit(cuts - np.log(cost_ratio(costs, 1)))
+    alarms, (miss, *leftovers) = regrets(costs)[0]
+    saved = np.maximum(np.exp(-np.asarray(cuts))[..., None] * miss - leftovers, 0)
+    return (alarms[1:] / np.maximum(alarms[1:] + saved, 1e-300)).min(axis=-1)
+
+
+def cut_at(threshold: float, costs: np.ndarray) -> float:
+    return float(Choices.weigh(np.array([[1 - threshold, threshold]]), costs, 1).urgency[0])
+
+
+def bands(cut: float, costs: np.ndarray) -> list[tuple[int, float, float]]:
+    """Return each decision that two classes can get, with the probabilities that lead to it."""
+    alarms, misses = regrets(costs)[0]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rises = np.subtract.outer(alarms, alarms)
+        crossings = rises / (rises - np.subtract.outer(misses, misses))
+    edges = np.unique(
+        [0, 1, float(threshold_at(cut, costs)), *crossings[(crossings > 0) & (crossings < 1)]]
+    )
+    middles = (edges[1:] + edges[:-1]) / 2
+    chosen = Choices.weigh(np.column_stack([1 - middles, middles]), costs, 1).decide(cut)
+    return [
+        (int(d), edges[:-1][chosen == d].min(), edges[1:][chosen == d].max())
+        for d in dict.fromkeys(chosen)
+    ]

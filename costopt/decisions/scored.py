@@ -64,7 +64,10 @@ def kish_size(weights: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Scored:
-    """`rows` are places in the table. Once binned, `design_effect` stands in for groups."""
+    """`rows` are places in the table. Once binned, `design_effect` stands in for groups.
+
+    `ranks` order the rows where only a calibration was cross-fitted, which would blur that order.
+    """
 
     logits: np.ndarray
     y: np.ndarray
@@ -75,6 +78,7 @@ class Scored:
     design_effect: float = 1.0
     rows: np.ndarray | None = None
     periods: np.ndarray | None = None
+    ranks: np.ndarray | None = None
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -89,11 +93,15 @@ class Scored:
         return self.probabilities[:, self.first_event :].sum(axis=1)
 
     @property
+    def ranking(self) -> np.ndarray:
+        return self.event_probability if self.ranks is None else self.ranks
+
+    @property
     def shares(self) -> np.ndarray:
         return class_shares(self.y, self.weights, self.logits.shape[1] + 1)
 
     def take(self, rows: np.ndarray) -> "Scored":
-        names = ("logits", "y", "weights", "groups", "rows", "periods")
+        names = ("logits", "y", "weights", "groups", "rows", "periods", "ranks")
         by_row = {name: x[rows] for name in names if (x := getattr(self, name)) is not None}
         return replace(self, **by_row)
 
@@ -142,6 +150,7 @@ class Scored:
         """How many of these events are as informative as one independent event."""
         return float(self.is_event.sum() / self.effective_size(self.is_event))
 
+    @cached_property
     def binned(self) -> "Binned":
         width = FINEST_BIN
         while True:

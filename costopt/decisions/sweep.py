@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from costopt.decisions.costs import correct_costs
 from costopt.decisions.rule import Choices, pick
 from costopt.decisions.scored import Scored
 
@@ -18,6 +19,11 @@ def costs_at(costs: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def costs_by_decision(y: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Return what each decision would really have cost, shaped [row, decision]."""
     return costs[0][y] if len(costs) == 1 else pick(costs, y)
+
+
+def correct_by_row(y: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Return what each row would have cost had its class been known."""
+    return costs_by_decision(y, correct_costs(costs))
 
 
 class Sweep:
@@ -77,7 +83,7 @@ class Sweep:
 def point_figures(scored: Scored, decisions: np.ndarray, costs: np.ndarray) -> dict[str, float]:
     flags, is_event, weights = decisions >= scored.first_event, scored.is_event, scored.weights
     real = costs_by_decision(scored.y, costs)
-    incurred, perfect = weights @ pick(real, decisions), weights @ pick(real, scored.y)
+    incurred, perfect = weights @ pick(real, decisions), weights @ correct_by_row(scored.y, costs)
     return {
         "sensitivity": float(np.average(flags, weights=weights * is_event)),
         "specificity": float(np.average(~flags, weights=weights * ~is_event)),

@@ -28,7 +28,7 @@ def find_header(grid: Grid, wanted: Collection[str]) -> Header | None:
     keys = {label_key(name) for name in wanted}
     matches = {row: len(keys & set(map(label_key, grid[row]))) for row in _wide_rows(grid)}
     row = max(matches, key=matches.__getitem__, default=None)
-    if row is None or not matches[row]:
+    if row is None or (keys and not matches[row]):
         return None
     names = [name.strip() for name in grid[row]]
     body = [cells for cells in grid[row + 1 :] if _filled(cells)]
@@ -57,7 +57,7 @@ def missing_header_error(path: Path, grids: list[Grid], wanted: Collection[str])
             f"{path} has no header: its first row holds values ({listing(names, 4)}). "
             f"Add a first line that names the columns, with {listing(wanted, 3)} among them."
         )
-    hint = suggestion(next(iter(wanted)), names)
+    hint = suggestion(next(iter(wanted), ""), names)
     return InputError(f"{path} has no column {listing(wanted, 5)}. {hint}")
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 from costopt.errors import InputError, listing
 from costopt.hints import FilePath
 
+PRIVATE = 0o600
 PARTIAL_SUFFIX = ".partial"
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".json", ".txt", "")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -38,7 +39,7 @@ def atomic(path: FilePath, mode: int = 0o666) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     old = path.stat() if path.exists() else None
-    mode = 0o600 if old else mode
+    mode = PRIVATE if old else mode
     try:
         with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
@@ -71,9 +72,9 @@ def suffix_of(path: Path, allowed: Collection[str]) -> str:
     return suffix
 
 
-def write_table(path: Path, frame: pd.DataFrame, *, index: bool = False) -> None:
+def write_table(path: Path, frame: pd.DataFrame, *, index: bool = False, mode: int = 0o666) -> None:
     suffix, frame = suffix_of(path, TABLE_SUFFIXES), frame.reset_index() if index else frame
-    with atomic(path) as file:
+    with atomic(path, mode) as file:
         if suffix == ".parquet":
             # A spreadsheet's column can hold numbers and text, and Parquet's cannot.
             mixed = [

@@ -48,13 +48,14 @@ class SparseLinear:
     """A linear model of a sparse view, which shares out its terms itself."""
 
     weights: np.ndarray
+    means: np.ndarray
     intercept: np.ndarray
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         return (X @ self.weights).astype(float) + self.intercept
 
     def contributions(self, X: np.ndarray) -> np.ndarray:
-        return X[..., None] * self.weights
+        return (X - self.means)[..., None] * self.weights
 
 
 def _fit_sparse(fold: Fold, settings: Settings) -> SparseLinear:
@@ -70,7 +71,9 @@ def _fit_sparse(fold: Fold, settings: Settings) -> SparseLinear:
     with library_refusals():
         model.fit(fold.train.X, fold.train.y, fold.train.weights)
     return SparseLinear(
-        against_first(model.coef_.T).astype(np.float32), against_first(model.intercept_)
+        against_first(model.coef_.T).astype(np.float32),
+        fold.train.X.mean(axis=0).astype(np.float32),
+        against_first(model.intercept_),
     )
 
 

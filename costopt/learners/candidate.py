@@ -8,6 +8,8 @@ from costopt.views.registry import PLAIN
 
 # A view and a classifier.
 Family = tuple[str, str]
+# In place of a classifier: a score that the user already has.
+SCORE = "score"
 _STEPS = ("screen", "focus", "metacost", "row_cost_power")
 
 

@@ -81,9 +81,12 @@ class Viewed:
     def contributions(self, features: Features) -> np.ndarray:
         matrix, credit = self.view.transform(features), self.view.credit
         if isinstance(self.inner, SparseLinear):
-            return np.stack(
-                [((matrix * w) @ credit).toarray() for w in self.inner.weights.T], axis=2
-            )
+            means = self.inner.means
+            parts = [
+                ((matrix * w) @ credit).toarray() - (means * w) @ credit
+                for w in self.inner.weights.T
+            ]
+            return np.stack(parts, axis=2)
         return np.stack([part.T @ credit for part in self.inner.contributions(matrix).T], axis=2)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from costopt.decisions.labels import as_list
 from costopt.decisions.rule import logits_of
 from costopt.errors import Unworkable, library_refusals
 from costopt.hints import Estimator, Parameters
@@ -80,6 +81,20 @@ def fit_svc(build: type, fold: Fold, settings: Settings) -> KernelMachine:
     found = fit_estimator(build(), fold, replace(settings, parameters=parameters))
     svc = found.estimator
     return KernelMachine.of(svc, found.encoder, svc.gamma, svc.n_support_)
+
+
+def selects_by_name(estimator: Estimator) -> bool:
+    """Return whether a pipeline holds a step that picks columns by name."""
+    settings = estimator.get_params()
+    selectors = [
+        step[2] for key, steps in settings.items() if key.endswith("transformers") for step in steps
+    ]
+    selectors += [
+        v
+        for key, v in settings.items()
+        if key.rpartition("__")[2] in ("cols", "columns", "variables")
+    ]
+    return any(callable(s) or any(isinstance(name, str) for name in as_list(s)) for s in selectors)
 
 
 def why_unsavable(estimator: Estimator) -> str | None:

@@ -1,51 +1,22 @@
-"""Every reported metric, with its 95% interval.
+"""Every reported metric, as bootstrap replicates.
 
 Each function here maps bootstrap sums to arrays of replicates, so that a metric is written
 once and gets its interval for free.
 """
 
 import numpy as np
-import pandas as pd
 
+from costopt.decisions.costs import correct_costs
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import pick
-from costopt.decisions.scored import Scored, next_period_margin
-from costopt.decisions.sweep import costs_at, costs_by_decision
+from costopt.decisions.scored import Scored
+from costopt.decisions.sweep import correct_by_row, costs_by_decision
+from costopt.hints import Label
 from costopt.metrics.calibration import calibration
-from costopt.metrics.resampling import REPLICATES, Bootstrap
+from costopt.metrics.resampling import Bootstrap
 
 Replicates = dict[str, np.ndarray]
 _RANK_BINS = 100
-_FEWEST, _FEW = 4.5, 20
-_TOTALS = ("total_cost", "tp", "fp", "fn", "tn")
-_RATES = (
-    r"(sensitivity|specificity|[pn]pv|f[pn]r|f1|g_mean|au\w+|prevalence|(null_)?brier"
-    r"|\w*accuracy|\w+_rate)(?s:\[.*)?"
-)
-
-
-def performance_table(
-    scored: Scored, classes: Classes, decisions: list[np.ndarray], costs: np.ndarray | None
-) -> pd.DataFrame:
-    """Return estimate, low and high by metric; without decisions, NaN for those that need any.
-
-    The first set of `decisions` gives the estimates. Any others are plausible alternatives, and
-    the replicates are dealt out among them all. Rows in periods give intervals for the next one.
-    """
-    metrics = replicates(scored, classes, decisions, costs)
-    table = intervals(metrics)
-    if periods := scored.by_period():
-        by_period = []
-        for rows in periods:
-            own = None if costs is None else costs_at(costs, rows)
-            found = replicates(scored.take(rows), classes, [d[rows] for d in decisions[:1]], own, 0)
-            scale = {name: len(scored.y) / len(rows) for name in _TOTALS}
-            by_period.append([values[0] * scale.get(name, 1) for name, values in found.items()])
-        margin = np.nan_to_num(next_period_margin(np.array(by_period), 0.025))
-        for end, sign in (("low", -1), ("high", 1)):
-            widened = table["estimate"] + sign * np.hypot(table[end] - table["estimate"], margin)
-            table[end] = widened.clip(*_limits(table.index, costs))
-    return _allowing_for_few(table, scored)
 
 
 def replicates(
@@ -53,68 +24,33 @@ def replicates(
     classes: Classes,
     decisions: list[np.ndarray],
     costs: np.ndarray | None,
-    count: int = REPLICATES,
+    actions: list[Label] | None,
+    count: int,
 ) -> Replicates:
     """Return each metric as observed, then in each replicate. The same rows get the same draws."""
     bootstrap = Bootstrap(scored, count)
     # A metric that the rows leave undefined, such as PPV with nothing flagged, is NaN.
     with np.errstate(divide="ignore", invalid="ignore"):
         if decisions and costs is not None:
-            metrics = _decision_metrics(bootstrap, classes, decisions, costs)
+            metrics = _decision_metrics(bootstrap, classes, decisions, costs, actions)
         else:
             named = _decision_metrics(
-                bootstrap, classes, [scored.y], 1 - np.eye(len(classes))[None]
+                bootstrap, classes, [scored.y], 1 - np.eye(len(classes))[None], None
             )
             metrics = {name: values * np.nan for name, values in named.items()}
         metrics |= _ranking(bootstrap) | _probabilities(bootstrap) | calibration(bootstrap)
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in metrics.items()}
 
 
-def intervals(metrics: Replicates) -> pd.DataFrame:
-    values = np.array(list(metrics.values()))
-    estimate, (low, high) = values[:, 0], np.quantile(values[:, 1:], [0.025, 0.975], axis=1)
-    ends = {"low": np.minimum(low, estimate), "high": np.maximum(high, estimate)}
-    return pd.DataFrame({"estimate": estimate} | ends, pd.Index(list(metrics), name="metric"))
-
-
-def _limits(names: pd.Index, costs: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    is_rate = names.str.fullmatch(_RATES)
-    is_cost = names.str.endswith("_cost") & (costs is not None and bool((costs >= 0).all()))
-    return np.where(is_rate | is_cost | names.isin(_TOTALS[1:]), 0, -np.inf), np.where(
-        is_rate, 1, np.inf
-    )
-
-
-def _allowing_for_few(table: pd.DataFrame, scored: Scored) -> pd.DataFrame:
-    """A bootstrap cannot imagine events unlike the few that it has."""
-    sizes = [
-        scored.effective_size(rows) if rows.any() else 0
-        for rows in (scored.is_event, ~scored.is_event)
-    ]
-    if min(sizes) < _FEW:
-        table.loc["auprc", ["low", "high"]] = np.nan
-        # Newcombe's interval (2006, method 5): the AUROCs that the estimate would not surprise.
-        area = np.linspace(0, 1, 2001)
-        spread = (
-            area
-            * (1 - area)
-            * (1 + (sum(sizes) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area)))
-        )
-        near = area[
-            (area - table["estimate"]["auroc"]) ** 2 * sizes[0] * sizes[1] <= 1.96**2 * spread
-        ]
-        table.loc["auroc", "low"] = near.min(initial=table["low"]["auroc"])
-        table.loc["auroc", "high"] = near.max(initial=table["high"]["auroc"])
-    if min(sizes) < _FEWEST:
-        table.loc["auroc":, ["low", "high"]] = np.nan
-    return table
-
-
 def _decision_metrics(
-    bootstrap: Bootstrap, classes: Classes, decisions: list[np.ndarray], costs: np.ndarray
+    bootstrap: Bootstrap,
+    classes: Classes,
+    decisions: list[np.ndarray],
+    costs: np.ndarray,
+    actions: list[Label] | None,
 ) -> Replicates:
-    scored, pseudo = bootstrap.scored, bootstrap.pseudo_counts()
-    confusion = _dealt([bootstrap.counts(chosen, len(classes)) for chosen in decisions]) + pseudo
+    scored, pseudo = bootstrap.scored, bootstrap.pseudo_counts(size := costs.shape[2])
+    confusion = _dealt([bootstrap.counts(chosen, size) for chosen in decisions]) + pseudo
     scale = bootstrap.scale(confusion.sum(axis=2))
     confusion *= scale[..., None]
     real, mean_costs = costs_by_decision(scored.y, costs), costs.mean(axis=0)
@@ -123,12 +59,25 @@ def _decision_metrics(
         return ((bootstrap.sums(by_row) + (pseudo * by_cell).sum(axis=2)) * scale).sum(axis=1)
 
     incurred = _dealt([mean_cost(pick(real, chosen), mean_costs) for chosen in decisions])
-    perfect = mean_cost(pick(real, scored.y), mean_costs.diagonal()[:, None])
+    perfect = mean_cost(correct_by_row(scored.y, costs), correct_costs(mean_costs)[:, None])
     worst = mean_cost(real.max(axis=1), mean_costs.max(axis=1, keepdims=True))
-    constants = np.array([mean_cost(real[:, d], mean_costs[:, [d]]) for d in range(len(classes))])
+    constants = np.array([mean_cost(real[:, d], mean_costs[:, [d]]) for d in range(size)])
     constant, flag_none = constants.min(axis=0), constants[: scored.first_event].min(axis=0)
     event_share = confusion[:, scored.first_event :].sum(axis=(1, 2))
-    rows = len(scored.y)
+    rows, extras = len(scored.y), {}
+    if len(costs) > 1:
+        at_stake = (real[:, 0] - correct_by_row(scored.y, costs)) * scored.is_event
+        caught = _dealt([bootstrap.mean(at_stake * (d >= scored.first_event)) for d in decisions])
+        extras["money_caught"] = caught / bootstrap.mean(at_stake)
+    for code, action in enumerate(actions or ()):
+        extras[f"share[{action}]"] = confusion[:, :, code].sum(axis=1)
+        extras[f"cost[{action}]"] = _dealt(
+            [bootstrap.mean(real[:, code] * (d == code)) for d in decisions]
+        )
+    if actions:
+        # The rates then say whether a row got any action but the first.
+        confusion = np.add.reduceat(np.add.reduceat(confusion, [0, 1], axis=1), [0, 1], axis=2)
+        classes = Classes([0, 1], 1)
     return {
         "expected_cost": incurred,
         "total_cost": incurred * rows,
@@ -136,6 +85,7 @@ def _decision_metrics(
         "relative_cost": (incurred - perfect) / (constant - perfect),
         "cost_weighted_accuracy": (worst - incurred) / (worst - perfect),
         "net_benefit": event_share * (flag_none - incurred) / (flag_none - perfect),
+        **extras,
         **_rates(confusion, np.arange(len(classes)) >= scored.first_event, rows),
         **_agreement(confusion, classes),
         **_per_class(confusion, classes),
@@ -241,12 +191,12 @@ def default_threshold_figures(
 
 def _ranking(bootstrap: Bootstrap) -> Replicates:
     scored = bootstrap.scored
-    scores, first = scored.event_probability, scored.first_event
+    scores, first = scored.ranking, scored.first_event
     exact = auroc_and_auprc(scores, scored.is_event, scored.weights)
     # Replicates use a histogram, cut just around the events' scores, and are centred on `exact`.
     marks = np.sort(-scores[scored.is_event])
     marks = marks[:: len(marks) // _RANK_BINS + 1]
-    edges = np.unique([marks, np.nextafter(marks, 1)])
+    edges = np.unique([marks, np.nextafter(marks, np.inf)])
     counts = bootstrap.counts(np.searchsorted(edges, -scores, side="right"), len(edges) + 1)
     counts *= bootstrap.scale(bootstrap.totals)[..., None]
     areas = _areas(counts[:, first:].sum(axis=1), counts[:, :first].sum(axis=1))

@@ -46,11 +46,11 @@ class Bootstrap:
         table = np.bincount(keys, values, buckets * self.classes * size).reshape(buckets, -1)
         return (self._draws @ table).reshape(-1, self.classes, size)
 
-    def pseudo_counts(self) -> np.ndarray:
+    def pseudo_counts(self, decisions: int) -> np.ndarray:
         """Return Jeffreys' prior for a confusion matrix, so that 30 of 30 is not a certainty."""
-        right = np.eye(self.classes)
+        right = np.eye(self.classes, decisions)
         draws = self._gamma(0.5, right.shape) * right
-        draws += self._gamma(0.5 / (self.classes - 1), right.shape) * (1 - right)
+        draws += self._gamma(0.5 / (decisions - 1), right.shape) * (1 - right)
         draws[0] = 0
         squares = self.sums(self.scored.weights)[0]
         return draws * (squares / np.maximum(self.totals[0], 1e-300))[:, None]

@@ -8,19 +8,16 @@ import pandas as pd
 
 from costopt.chain.links import Chain
 from costopt.columns.changes import REMEDIES, Batch, Screen, by_column, sample_of, unusual_cells
-from costopt.columns.dates import DateColumn
 from costopt.columns.features import Features
-from costopt.columns.numbers import NumberColumn
+from costopt.columns.kinds import kind_of
 from costopt.columns.schema import Columns
 from costopt.columns.table import Table
-from costopt.columns.text import TextColumn
 from costopt.errors import InputError
 from costopt.models.importance import Importance
 
 # A column is relied on if it moves the log-odds this far, or by this share of their spread.
 _RELIED = 0.02
 _DRIFTED = 0.1
-_KINDS = {NumberColumn: "number", DateColumn: "date", TextColumn: "text"}
 
 
 class Checker:
@@ -59,8 +56,10 @@ class Checker:
             remedy = "If the rows are right as they are, score them with check=False (--no-check)."
             raise InputError(" ".join([*findings, remedy]))
 
-    def comparison(self, table: Table, features: Features) -> pd.DataFrame:
+    def comparison(self, table: Table, features: Features, discreet: bool = False) -> pd.DataFrame:
         columns, records = self._chain.columns, []
+        if len(table) == 0:
+            raise InputError("X has no rows to check. Pass at least one.")
         changes, unusual = (
             dict(self._screen.changes(table, features)),
             unusual_cells(columns, table, by_column(columns, features)),
@@ -69,11 +68,11 @@ class Checker:
         for position, column in enumerate(columns.used):
             batch = changes.get(position) or Batch.of(columns, position, table, sample)
             drifted = batch.drift > _DRIFTED + 1.5 / np.sqrt(len(batch.values))
-            training, now = batch.descriptions()
+            training, now = batch.descriptions(discreet)
             records.append(
                 {
                     "column": column.name,
-                    "kind": _KINDS.get(type(column), "category"),
+                    "kind": kind_of(column),
                     "status": batch.change
                     if position in changes
                     else "drifted"

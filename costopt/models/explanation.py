@@ -1,6 +1,7 @@
 """What each column does to a model's log-odds."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
@@ -45,6 +46,21 @@ def explain(chain: Chain, table: Table, features: Features, code: int) -> Explan
     first = chain.predictor.logits(features[:1])[0] + chain.calibration.offset
     explanation.baseline = float(first[code - 1] - values[0].sum())
     return explanation
+
+
+def reasons(chain: Chain, table: Table, features: Features, top: int) -> pd.DataFrame:
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"top (--reasons) is {top!r}. Give a whole number, 1 or more.")
+    explanation = explain(chain, table, features, len(chain.calibration.classes) - 1)
+    effects, rows, found = explanation.to_numpy(), np.arange(len(table)), {}
+    cells = np.column_stack([table.column(c.name).to_numpy(object) for c in chain.columns.used])
+    for rank, leading in enumerate(np.argsort(-np.abs(effects), axis=1, kind="stable").T[:top], 1):
+        found[f"column_{rank}"] = explanation.columns.to_numpy(object)[leading]
+        found[f"value_{rank}"] = cells[rows, leading]
+        found[f"direction_{rank}"] = np.array(["lowers", "none", "raises"])[
+            np.sign(effects[rows, leading]).astype(int) + 1
+        ]
+    return pd.DataFrame(found, explanation.index)
 
 
 def coefficient_table(chain: Chain) -> pd.DataFrame:

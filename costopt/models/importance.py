@@ -7,8 +7,12 @@ import pandas as pd
 
 from costopt.chain.links import Chain
 from costopt.columns.features import Features
+from costopt.columns.kinds import kind_of
+from costopt.columns.levels import CategoryColumn
+from costopt.decisions.rule import probabilities_of
 
 _ROWS, _MOST_GROUPS = 128, 48
+_SHAPES, _LEVELS = 6, 8
 
 
 class Importance:
@@ -38,3 +42,29 @@ class Importance:
                 return pd.Series(changes[order], pd.Index(names, name="column"), name="importance")
             kept = max(_MOST_GROUPS // len(groups[0]), _MOST_GROUPS // 4)
             positions = np.concatenate([groups[group] for group in order[:kept]])
+
+    def effects(self) -> pd.DataFrame:
+        """Return the mean event probability as each leading column moves and the rest stay."""
+        columns, calibration, records = self._columns, self._chain.calibration, []
+        positions = {c.name: n for n, c in enumerate(columns.used) if kind_of(c) != "text"}
+        for name in [name for name in self.ranking[self.ranking > 0].index if name in positions][
+            :_SHAPES
+        ]:
+            column = columns.used[positions[name]]
+            if isinstance(column, CategoryColumn):
+                grid = dict(enumerate(column.levels[:_LEVELS]))
+            else:
+                marks = column.profile.quantiles[3:-3]
+                grid = {
+                    value: value
+                    for value in np.unique(marks if len(set(marks)) > 1 else column.profile.values)
+                }
+            for value, shown in grid.items():
+                logits = self._chain.logits(columns.with_value(self.rows, positions[name], value))
+                chance = (
+                    probabilities_of(logits)[:, calibration.classes.first_event :]
+                    .sum(axis=1)
+                    .mean()
+                )
+                records.append((name, kind_of(column), shown, chance))
+        return pd.DataFrame(records, columns=["column", "kind", "value", "probability"])

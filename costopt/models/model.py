@@ -1,87 +1,54 @@
 """A deployable model: a chain, and the binned held-out scores that let it pick another point."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
-from typing import IO, TypedDict, Unpack
+from typing import IO, TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
 
-from costopt.chain.held_out import HeldOut, choose
-from costopt.chain.links import Chain
-from costopt.columns.cells import RawTable, Spelling
-from costopt.columns.changes import FEWEST_ROWS, SAMPLE_ROWS
-from costopt.columns.features import Features
-from costopt.columns.table import Table, TableLike
+from costopt.chain.held_out import HeldOut
+from costopt.chain.links import Chain, Policy
+from costopt.chain.points import Figures, Request, choose, figures_at
+from costopt.columns.table import TableLike
+from costopt.decisions.capacity import Capacity
 from costopt.decisions.costs import CostMatrix
-from costopt.decisions.front import worst_regret
-from costopt.decisions.rule import Choices, probabilities_of
-from costopt.decisions.scored import Binned, Scored, check_prevalence
-from costopt.decisions.sweep import Sweep, costs_at
+from costopt.decisions.rule import probabilities_of
+from costopt.decisions.scored import check_prevalence
 from costopt.errors import InputError, listing
 from costopt.files.output import atomic
-from costopt.hints import FilePath, Label, Missing, PerRow
-from costopt.metrics.performance import performance_table
-from costopt.models.checking import Checker, unusual_names
-from costopt.models.explanation import Explanation, coefficient_table, explain
+from costopt.hints import FilePath, Label, PerRow
+from costopt.models import recalibration
+from costopt.models.evaluation import Evaluation, labelled
+from costopt.models.explanation import Explanation, coefficient_table, explain, reasons
+from costopt.models.scoring import Reading, Scorer, periods_of
 from costopt.storage.archive import library_versions, read_archive, write_archive
 from costopt.storage.foreign import Trusted
-from costopt.storage.kinds import ModelFile
+from costopt.storage.kinds import ModelFile, StoredTable
+
+if TYPE_CHECKING:
+    from costopt.reports.report import Report
 
 _CHECK_TOLERANCE = 1e-4
-# The shipped model is not quite the one that scored the rows, so a cut lands at a slightly
-# different place in it. Intervals allow for shifts of this size over the root of the events.
-_CUT_SHIFTS = (0.0, -1.0, -0.4, 0.4, 1.0)
-
-
-class Reading(TypedDict, total=False):
-    """How to read doubtful text, as in `search`. By default it is read as in training."""
-
-    decimal: str | None
-    date_order: str | None
-    missing: Missing
 
 
 class Model:
-    """Made by a search, by `select` or by `costopt.load`.
+    """Made by a search, by `from_scores`, `select` or `recalibrate`, or by `costopt.load`.
 
-    Every method that scores rows first checks them against training, unless `check` is False, and
-    takes the options of `Reading`.
-
-    `regret` is the worst-case regret per row when costs are ranges, and otherwise None.
+    Rows to score are a DataFrame, an array, a dict or a list of dicts. Every method that scores
+    them first checks them against training, unless `check` is False. Each also takes `decimal`,
+    `date_order` and `missing`, as `search` does; by default text is read as in training.
     """
 
     def __init__(
-        self,
-        chain: Chain,
-        bins: Callable[[], list[Binned]],
-        performance: Callable[[], pd.DataFrame],
-        regret: float | None = None,
+        self, chain: Chain, figures: Figures, versions: dict[str, str] | None = None
     ) -> None:
-        self._chain, self._bins, self._measure, self.regret = chain, bins, performance, regret
-        self._classes, self.prevalence = chain.calibration.classes, chain.calibration.prevalence
-
-    @classmethod
-    def at(cls, held_out: HeldOut, chain: Chain, sweep: Sweep | None) -> "Model":
-        """Return the model at the chain's cut of a sweep. Without one, decisions go unmeasured."""
-        policy, calibration, regret = chain.policy, chain.calibration, None
-
-        def performance() -> pd.DataFrame:
-            if sweep is None:
-                scored = held_out.reported.moved(calibration.shares, calibration.prevalence)
-                return performance_table(scored, calibration.classes, [], None)
-            is_event = sweep.scored.is_event
-            size = min(sweep.scored.effective_size(rows) for rows in (is_event, ~is_event))
-            decisions = [sweep.choices.decide(policy.cut + s / size**0.5) for s in _CUT_SHIFTS]
-            return performance_table(sweep.scored, calibration.classes, decisions, sweep.costs)
-
-        if sweep and policy.costs.uncertain:
-            regret = float(worst_regret(sweep, policy.costs, np.array([policy.cut]))[0])
-        return cls(chain, lambda: held_out.bins, performance, regret)
+        self.scorer, self._chain, self._figures = Scorer(chain), chain, figures
+        self._classes, self._versions = chain.calibration.classes, versions
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels, in the order of `predict_proba`'s columns."""
         return self._classes.decode(self._classes.sorted_codes)
 
     @property
@@ -97,14 +64,29 @@ class Model:
         return list(dict.fromkeys(features + self._chain.policy.costs.columns))
 
     @property
+    def prevalence(self) -> float | None:
+        """The event rate that the probabilities were carried to, if one was stated."""
+        return self._chain.calibration.prevalence
+
+    @property
     def threshold(self) -> float:
         """The event probability from which a row is flagged; NaN where no single one exists."""
         return self._chain.policy.threshold
 
     @property
+    def score_threshold(self) -> float:
+        """For a model from `from_scores`, the score from which a row is flagged; otherwise NaN."""
+        return float(self._chain.score_at(np.array([self.threshold]))[0])
+
+    @property
     def cost_multiplier(self) -> float:
         """The factor on the cost of a miss that makes this point the break-even one."""
         return float(np.exp(-self._chain.policy.cut))
+
+    @property
+    def regret(self) -> float | None:
+        """The worst-case regret per row when costs are ranges, and otherwise None."""
+        return self._figures.regret
 
     @property
     def recipe(self) -> pd.DataFrame:
@@ -116,16 +98,31 @@ class Model:
         """The terms of a linear or additive model, in log-odds."""
         return coefficient_table(self._chain)
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """The versions of costopt and its libraries that the model was saved or made with."""
+        return self._versions or library_versions()
+
     @cached_property
     def performance(self) -> pd.DataFrame:
         """What to expect on new rows, with 95% intervals, corrected for the search."""
-        return self._measure()
+        return self._figures.performance().copy()
+
+    @property
+    def front(self) -> pd.DataFrame:
+        """The operating points that `select` can take, from the same rows as `performance`."""
+        if (front := self._figures.front()) is None:
+            raise InputError(
+                "This model has no front: that takes labelled rows with their costs. "
+                "Call recalibrate(X, y), or use the search's result."
+            )
+        return front.copy()
 
     def predict_proba(
         self, X: TableLike, *, check: bool = True, **reading: Unpack[Reading]
     ) -> np.ndarray:
         """Return calibrated probabilities, with columns in the order of `classes_`."""
-        logits = self._chain.logits(self._read(X, check, reading)[1])
+        logits = self._chain.logits(self.scorer.read(X, check, reading)[1])
         return probabilities_of(logits)[:, self._classes.sorted_codes]
 
     def predict(
@@ -133,17 +130,32 @@ class Model:
         X: TableLike,
         *,
         cost_matrix: CostMatrix = None,
-        capacity: int | None = None,
+        capacity: Capacity = None,
+        per: PerRow | None = None,
         check: bool = True,
         **reading: Unpack[Reading],
     ) -> np.ndarray:
-        """Return the cheapest decision for each row, as the user's labels.
+        """Return the cheapest decision for each row, as the user's labels or actions.
 
-        With `capacity`, at most that many rows are flagged: those that are expected to save the
-        most, and on a tie the earlier.
+        `capacity` is the most rows to flag, or the most for each action, as in {"review": 200}.
+        Places go to the rows that gain most over their next best decision, and on a tie to the
+        earlier. With `per`, a column or a value for each row, each period has that capacity.
         """
-        choices, cut, _ = self._weigh(*self._read(X, check, reading), cost_matrix)
-        return self._classes.decode(choices.decide(cut, _checked(capacity)))
+        policy, (table, features) = self.policy(cost_matrix), self.scorer.read(X, check, reading)
+        decide = self.scorer.rule(policy, capacity, periods_of(table, per))
+        codes = decide(self.scorer.weigh(policy, table, self._chain.logits(features)))
+        return self.scorer.decisions(policy).decode(codes)
+
+    def policy(self, cost_matrix: CostMatrix = None) -> Policy:
+        """Return the rule under these costs. The model's own costs, or each row's, keep its cut."""
+        own = self._chain.policy
+        if cost_matrix is None:
+            return own
+        costs = self._chain.calibration.read_costs(cost_matrix)
+        is_same = own.costs.per_row if costs.per_row else costs.cells == own.costs.cells
+        if is_same and costs.actions == own.costs.actions:
+            return replace(own, costs=costs)
+        return self.select(cost_matrix=cost_matrix).policy() if costs.uncertain else Policy(costs)
 
     def check(self, X: TableLike, **reading: Unpack[Reading]) -> pd.DataFrame:
         """Compare X with the training rows, column by column.
@@ -152,14 +164,13 @@ class Model:
         would stop for it. `drift` is the largest change in any share of the rows, and `unusual`
         the share with an unseen level or a value far outside training.
         """
-        table, features = self._read(X, False, reading)
-        if len(table) == 0:
-            raise InputError("X has no rows to check. Pass at least one.")
-        return self._checker.comparison(table, features)
+        return self.scorer.checker.comparison(*self.scorer.read(X, False, reading))
 
     def select(
         self,
+        point: int | None = None,
         *,
+        threshold: float | None = None,
         cost_matrix: CostMatrix = None,
         prevalence: float | None = None,
         min_sensitivity: float | None = None,
@@ -168,19 +179,61 @@ class Model:
         max_flag_rate: float | None = None,
         confidence: float | None = 0.95,
     ) -> "Model":
-        """Return the recommended point under new costs or a new event rate, with no training.
+        """Return the model at another point, with no training.
 
-        With limits, it is the cheapest point that meets them all with approximately the given
-        confidence; `confidence=None` trusts the point estimates. A model holds no row's costs, so
-        under per-row costs the metrics that need a decision are NaN. `evaluate` gives them.
+        That is a `point` of the front, a `threshold` on the probability, or the recommended point
+        under new costs or a new event rate. With limits, it is the cheapest point that meets them
+        all with approximately the given confidence; `confidence=None` trusts the point estimates.
+        A model holds no row's costs, so under per-row costs the metrics that need a decision are
+        NaN. `evaluate` gives them.
         """
-        limits = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity}
-        limits |= {"min_ppv": min_ppv, "max_flag_rate": max_flag_rate}
-        if all(change is None for change in (cost_matrix, prevalence, *limits.values())):
+        request = Request.among(locals())
+        if request.is_empty:
             return self
-        held_out = HeldOut.of_bins(self._bins())
-        chosen = choose(self._chain, held_out, cost_matrix, prevalence, confidence, limits)
-        return Model.at(held_out, *chosen)
+        held_out = HeldOut.of_bins(self._figures.bins())
+        return Model(*choose(self._chain, held_out, request, lambda: self.front), self._versions)
+
+    def recalibrate(
+        self,
+        X: TableLike,
+        y: PerRow | None = None,
+        *,
+        slope: bool = False,
+        prevalence: float | None = None,
+        groups: PerRow | None = None,
+        sample_weight: PerRow | None = None,
+        check: bool = True,
+        **reading: Unpack[Reading],
+    ) -> "Model":
+        """Return a model whose probabilities suit the site that these rows come from.
+
+        With labels it gets a new intercept, and `slope` if asked, and its figures and front are
+        local. Limits that chose the point are met again. With `prevalence` instead, the intercept
+        moves until the mean probability on X is that rate; its figures are then unknown.
+        """
+        if (y is None) == (prevalence is None) or (slope and y is None):
+            raise InputError(
+                "Give either the labels y (--target), with slope=True (--slope) if you like, or "
+                "the local event rate as prevalence= (--prevalence)."
+            )
+        table, features = self.scorer.read(X, check, reading)
+        scored = labelled(self._chain, table, features, y, groups, sample_weight)
+        if rate := check_prevalence(prevalence):
+            chain = recalibration.to_prevalence(self._chain, scored, rate)
+            return Model(
+                replace(chain, policy=Policy(chain.policy.costs, chain.policy.cut)),
+                Figures.unknown(self._classes),
+            )
+        chain, held_out = recalibration.with_labels(self._chain, table, scored, bool(slope))
+        if chain.policy.limits:
+            return Model(
+                *choose(
+                    chain,
+                    held_out,
+                    Request(limits=dict(chain.policy.limits), confidence=chain.policy.confidence),
+                )
+            )
+        return Model(chain, figures_at(chain, held_out))
 
     def evaluate(
         self,
@@ -192,37 +245,49 @@ class Model:
         cost_matrix: CostMatrix = None,
         prevalence: float | None = None,
         by: PerRow | None = None,
+        against: "PerRow | Model | None" = None,
+        capacity: Capacity = None,
+        per: PerRow | None = None,
         check: bool = True,
         **reading: Unpack[Reading],
     ) -> pd.DataFrame:
         """Return the performance table on new labelled rows.
 
         `prevalence` reweights the rows to that event rate; it does not change the model. With
-        `by`, the index gains a first level: 'overall', then each subgroup.
+        `by`, the index gains a first level: 'overall', then each subgroup. `against` is a column,
+        a score for each row or another model: the table gains its figures as `rival`, and ours
+        less its own as `difference`. `capacity` and `per` are as in `predict`.
         """
-        classes, (table, features) = self._classes, self._read(X, check, reading)
-        if len(table) == 0:
-            raise InputError("X has no rows to evaluate. Pass at least one.")
-        codes = classes.encode(table.per_row(y, "y"))
-        weights, units = table.weights(sample_weight), table.groups(groups)
-        subgroups = {} if by is None else table.subgroups(by)
-        costs, cut = self._rule(table, cost_matrix)
-        logits = self._chain.logits(features)
-        scored = Scored(logits, codes, weights, classes.first_event, units)
-        if check_prevalence(prevalence) and np.ptp(scored.is_event.astype(int)) == 0:
-            raise InputError("Reweighting to a prevalence takes both events and other rows.")
-        scored = scored.reweighted(prevalence)
-        decisions = Choices.weigh(scored.probabilities, costs, classes.first_event).decide(cut)
-        overall = performance_table(scored, classes, [decisions], costs)
-        if by is None:
-            return overall
-        parts = [
-            performance_table(
-                scored.subgroup(rows), classes, [decisions[rows]], costs_at(costs, rows)
-            )
-            for rows in subgroups.values()
-        ]
-        return pd.concat([overall, *parts], keys=["overall", *subgroups], names=["subgroup"])
+        return Evaluation.of(self, locals()).performance(by)
+
+    def report(
+        self,
+        X: TableLike,
+        y: PerRow,
+        path: FilePath | None = None,
+        *,
+        groups: PerRow | None = None,
+        timestamps: PerRow | None = None,
+        sample_weight: PerRow | None = None,
+        cost_matrix: CostMatrix = None,
+        prevalence: float | None = None,
+        by: PerRow | None = None,
+        against: "PerRow | Model | None" = None,
+        capacity: Capacity = None,
+        per: PerRow | None = None,
+        check: bool = True,
+        **reading: Unpack[Reading],
+    ) -> "Report":
+        """Write the report of an external validation, and return its tables and plots.
+
+        The arguments are those of `evaluate`. With `timestamps` it also shows drift over time.
+        """
+        evaluation = Evaluation.of(self, locals())
+        from costopt.models.reporting import external_report
+
+        return external_report(evaluation, self.performance, self.versions, by, timestamps).written(
+            path
+        )
 
     def explain(
         self,
@@ -241,20 +306,35 @@ class Model:
         code = len(classes) - 1 if label is None else classes.code_of(label)
         if not code:
             raise InputError(f"label is {label!r}, but must be in {listing(classes.labels[1:])}.")
-        return explain(self._chain, *self._read(X, check, reading), code)
+        return explain(self._chain, *self.scorer.read(X, check, reading), code)
+
+    def reasons(
+        self, X: TableLike, top: int = 3, *, check: bool = True, **reading: Unpack[Reading]
+    ) -> pd.DataFrame:
+        """Return each row's `top` columns, strongest first.
+
+        `column_1` names the first, `value_1` is the row's cell, and `direction_1` says whether it
+        "raises" or "lowers" the risk against a typical row's.
+        """
+        return reasons(self._chain, *self.scorer.read(X, check, reading), top)
 
     def save(self, path: FilePath) -> None:
         """Write the model file. An existing file is replaced only once the new one reads back."""
-        chain, table = self._chain, self.performance
-        figures = (list(table.index), table.to_numpy(), self.regret)
-        checks = chain.predictor.logits(chain.members.check_rows)
-        content = ModelFile(library_versions(), chain, self._bins(), *figures, checks)
         with atomic(path) as file:
-            write_archive(file, content)
+            write_archive(file, self._file())
             _opened(file, trusted=None)
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Model, (self._chain, self._bins().copy, self.performance.copy, self.regret)
+    def _file(self) -> ModelFile:
+        chain, figures = self._chain, self._figures
+        performance, points = StoredTable.of(figures.performance()), figures.front()
+        front = None if points is None else StoredTable.of(points)
+        checks = chain.predictor.logits(chain.members.check_rows)
+        return ModelFile(
+            library_versions(), chain, figures.bins(), performance, front, figures.regret, checks
+        )
+
+    def __reduce__(self) -> tuple[object, tuple[ModelFile]]:
+        return _from_file, (self._file(),)
 
     def __repr__(self) -> str:
         point = f"threshold={self.threshold:.4g}"
@@ -264,87 +344,26 @@ class Model:
             f"Model(positive={self.positive!r}, {point}, members={len(self._chain.members.recipe)})"
         )
 
-    @cached_property
-    def _checker(self) -> Checker:
-        return Checker(self._chain)
-
-    def _read(self, X: TableLike, check: bool, reading: Reading) -> tuple[Table, Features]:
-        table = self._chain.columns.table(X, Spelling.given(**reading))
-        features = self._chain.columns.encode(table)
-        if check and len(features) >= FEWEST_ROWS:
-            self._checker.refuse_changes(table, features)
-        return table, features
-
-    def _weigh(
-        self, table: Table, features: Features, cost_matrix: CostMatrix
-    ) -> tuple[Choices, float, np.ndarray]:
-        costs, cut = self._rule(table, cost_matrix)
-        probabilities = probabilities_of(self._chain.logits(features))
-        return Choices.weigh(probabilities, costs, self._classes.first_event), cut, probabilities
-
-    def _rule(self, table: Table, cost_matrix: CostMatrix) -> tuple[np.ndarray, float]:
-        """Return these rows' costs and cut. The model's own costs, or each row's, keep its cut."""
-        if cost_matrix is None:
-            return self._chain.policy.costs.resolve(table.numbers), self._chain.policy.cut
-        costs = self._chain.calibration.read_costs(cost_matrix)
-        own = self._chain.policy.costs
-        if (costs.per_row and own.per_row) or (not costs.per_row and costs.cells == own.cells):
-            cut = self._chain.policy.cut
-        else:
-            cut = self.select(cost_matrix=cost_matrix)._chain.policy.cut if costs.uncertain else 0.0
-        return costs.resolve(table.numbers), cut
-
-
-def _checked(capacity: int | None) -> int | None:
-    if capacity is not None and (not isinstance(capacity, Integral) or capacity < 0):
-        raise InputError(f"capacity is {capacity!r}. Give a whole number of rows, 0 or more.")
-    return capacity
-
-
-def answer_chunks(
-    model: Model,
-    chunks: Iterable[RawTable],
-    cost_matrix: CostMatrix,
-    capacity: int | None,
-    check: bool,
-    reading: Reading,
-) -> pd.DataFrame:
-    """Return the decision, the probabilities and the unusual columns of each row of one batch.
-
-    One chunk's features are held at a time. A sorted file's chunks are subgroups, so the check
-    is made once, on a sample of them all.
-    """
-    classes, columns, stride = model._classes, model._chain.columns, 0
-    capacity, choices, answers, samples = _checked(capacity), [], [], []
-    for chunk in chunks:
-        table, features = model._read(chunk, False, reading)
-        weighed, cut, probabilities = model._weigh(table, features, cost_matrix)
-        stride = stride or len(table) // SAMPLE_ROWS + 1
-        samples.append(
-            (table.frame.iloc[::stride].copy(), features[np.arange(0, len(table), stride)])
-        )
-        answer = {"probability": probabilities[:, classes.first_event :].sum(axis=1)}
-        for code in classes.sorted_codes if len(classes) > 2 else ():
-            answer[f"probability_{classes.labels[code]}"] = probabilities[:, code]
-        answers.append(pd.DataFrame(answer | {"unusual": unusual_names(columns, table, features)}))
-        choices.append(weighed)
-    if check:
-        frames, samples_read = zip(*samples, strict=True)
-        sample = columns.table(RawTable(pd.concat(frames)), Spelling.given(**reading))
-        model._checker.refuse_changes(sample, Features.joined(list(samples_read)))
-    joined = pd.concat(answers, ignore_index=True)
-    joined.insert(0, "prediction", classes.decode(Choices.joined(choices).decide(cut, capacity)))
-    return joined
-
 
 def load(path: FilePath, trusted: Trusted = ()) -> Model:
     """Open a model file. `trusted` names the types of your own learners, if it holds any."""
     return _opened(path, trusted)
 
 
+def _from_file(content: ModelFile) -> Model:
+    def front() -> pd.DataFrame | None:
+        if content.front is None:
+            return figures_at(content.chain, HeldOut.of_bins(content.bins)).front()
+        return content.front.frame()
+
+    figures = Figures(content.performance.frame, front, content.bins.copy, content.regret)
+    return Model(content.chain, figures, content.versions)
+
+
 def _opened(source: FilePath | IO[bytes], trusted: Trusted | None) -> Model:
     content = read_archive(source, ModelFile, trusted)
     try:
+        model = _from_file(content)
         chain = content.chain
         drift = np.abs(
             chain.predictor.logits(chain.members.check_rows) - content.check_logits
@@ -359,6 +378,4 @@ def _opened(source: FilePath | IO[bytes], trusted: Trusted | None) -> Model:
             f"{source} no longer predicts its check rows as it did when it was saved (log-odds "
             f"changed by {drift:.2g}). Use the versions it was saved with ({versions}), or retrain."
         )
-    index = pd.Index(content.metrics, name="metric")
-    table = pd.DataFrame(content.figures, index, ["estimate", "low", "high"])
-    return Model(chain, content.bins.copy, table.copy, content.regret)
+    return model

@@ -1,25 +1,26 @@
 """A chain with its held-out rows: the front, the models on it, and the report."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from costopt.chain.held_out import HeldOut, choose, sweep_of
+from costopt.chain.held_out import HeldOut, sweep_of
 from costopt.chain.links import Chain
+from costopt.chain.points import Request, assess, assess_rival, choose
+from costopt.columns.table import Table
 from costopt.decisions.costs import CostMatrix
-from costopt.decisions.front import build_front, recommended_cut
 from costopt.decisions.sweep import Sweep
 from costopt.errors import InputError
-from costopt.files.output import atomic
-from costopt.hints import FilePath
-from costopt.metrics.curves import curve_tables
+from costopt.hints import FilePath, PerRow
+from costopt.metrics.assessment import Rival
 from costopt.models.importance import Importance
 from costopt.models.model import Model
-from costopt.models.summary import summarise
+from costopt.models.reporting import numbered_periods, shared_tables
+from costopt.models.summary import describe_data, summarise
 from costopt.reports.facts import Facts, plain
+from costopt.reports.report import Report
 from costopt.reports.words import summary_text
 from costopt.validation.problem import Problem
 
@@ -28,41 +29,32 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """Everything that follows from held-out scores, whatever made them."""
+    """Everything that follows from held-out scores, whatever made them.
 
-    def __init__(self, problem: Problem, chain: Chain, held_out: HeldOut) -> None:
-        self._problem, self._chain, self._held_out = problem, chain, held_out
+    Only the process that made it has the user's `table`, for other columns as costs or subgroups.
+    """
 
-    @cached_property
-    def _sweep(self) -> Sweep:
-        return sweep_of(self._held_out.reported, self._chain.calibration, self._problem.cost_values)
-
-    @cached_property
-    def _front(self) -> pd.DataFrame:
-        problem, recipe, shipped = self._problem, self._chain.members.recipe, None
-        if problem.discrete:
-            own = self._held_out.bounding()[-1]
-            shipped = sweep_of(own, self._chain.calibration, problem.cost_values)
-        front = build_front(self._sweep, problem.costs, shipped)
-        name = "blend" if len(recipe) > 1 else f"trial {recipe[0]['trial']}"
-        front.insert(front.columns.get_loc("recommended"), "model", name)
-        return front.rename_axis("point")
-
-    @cached_property
-    def front(self) -> pd.DataFrame:
-        """One row per deployable operating point, none dominated, by rising sensitivity."""
-        return self._front.copy()
+    def __init__(
+        self, problem: Problem, chain: Chain, held_out: HeldOut, table: Table | None
+    ) -> None:
+        self._problem, self._chain, self._held_out, self._table = problem, chain, held_out, table
 
     @cached_property
     def best(self) -> Model:
         """The model at the recommended point."""
         return self.select()
 
+    @cached_property
+    def front(self) -> pd.DataFrame:
+        """One row per deployable operating point, none dominated, by rising sensitivity."""
+        return self.best.front
+
     def select(
         self,
         point: int | None = None,
         *,
         trial: int | None = None,
+        threshold: float | None = None,
         cost_matrix: CostMatrix = None,
         prevalence: float | None = None,
         min_sensitivity: float | None = None,
@@ -73,57 +65,104 @@ class Result:
     ) -> Model:
         """Return another model, with no training.
 
-        `point` is a row label of the front, and `trial` the number of a kept trial, to be used
-        alone. The other arguments are those of `Model.select`.
+        `trial` is the number of a kept trial, to be used alone. The other arguments are those of
+        `Model.select`, but are met on the rows themselves, with their own costs.
         """
-        limits = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity}
-        limits |= {"min_ppv": min_ppv, "max_flag_rate": max_flag_rate}
-        if point is None:
-            chain, held_out = (self._chain, self._held_out) if trial is None else self._alone(trial)
-            chosen = choose(chain, held_out, cost_matrix, prevalence, confidence, limits)
-            return Model.at(held_out, *chosen)
-        if any(other is not None for other in (trial, cost_matrix, prevalence, *limits.values())):
-            raise InputError("A point of the front settles everything else: pass it alone.")
-        if point not in self._front.index:
-            raise InputError(
-                f"The front has no point {point!r}. Choose 0 to {len(self._front) - 1}."
-            )
-        policy = replace(self._chain.policy, cut=-np.log(self._front["cost_multiplier"][point]))
-        return Model.at(self._held_out, replace(self._chain, policy=policy), self._sweep)
+        request = Request.among(locals())
+        chain, held_out = (self._chain, self._held_out) if trial is None else self._alone(trial)
+        return Model(*choose(chain, held_out, request, lambda: self.best.front))
 
     def _alone(self, trial: int) -> tuple[Chain, HeldOut]:
         raise InputError("Only the result of a search has trials. Leave out trial= (--trial).")
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        return sweep_of(self._held_out.reported, self._chain.calibration, self._problem.cost_values)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each input row's held-out `probability`, its `decision`, its `label` and its `fold`.
+
+        They are those behind `best.performance`. A row that was never held out has NaN.
+        """
+        problem, scored, policy = self._problem, self._sweep.scored, self.best.policy()
+        fold, classes = np.full(len(problem.y), np.nan), problem.classes
+        for number, (_, held) in reversed(list(enumerate(problem.folds.splits))):
+            fold[held] = number
+        decisions = policy.costs.decisions(classes).decode(self._sweep.choices.decide(policy.cut))
+        found = pd.DataFrame(
+            {"probability": scored.event_probability, "decision": decisions}, scored.rows
+        )
+        found["fold"] = fold[found.index]
+        for code in classes.sorted_codes if len(classes) > 2 else ():
+            found[f"probability_{classes.labels[code]}"] = scored.probabilities[:, code]
+        if len(found) < len(fold):
+            found = found.astype({"decision": object}).reindex(range(len(fold)))
+        found.insert(2, "label", classes.decode(problem.y))
+        cohort = problem.cohort
+        if self._table is not None:
+            found.index = self._table.frame.index
+        elif cohort and cohort.index is not None:
+            found.index = pd.Index(cohort.index)
+        if cohort and len(cohort.skipped):
+            return found.astype({"decision": object, "label": object}).reindex(
+                found.index.union(cohort.skipped)
+            )
+        return found
 
     def summary(self) -> Facts:
         """Return the printed summary's facts as plain data, as in a run's summary.json."""
         return plain(self._facts)
 
     @cached_property
-    def _facts(self) -> Facts:
-        return summarise(
-            self._problem, self.best, self._front, self._sweep, Importance(self._chain).ranking
-        )
+    def _importance(self) -> Importance:
+        return Importance(self.best.scorer.chain)
 
     @cached_property
-    def _curves(self) -> dict[str, pd.DataFrame]:
-        cut = recommended_cut(self._sweep, self._problem.costs)
-        return curve_tables(self._sweep, cut, self._problem.classes) | {"front": self._front}
+    def _facts(self) -> Facts:
+        model, problem = self.best, self._problem
+        figures = (model.performance, model.regret, model.front, self._sweep, problem.cost_values)
+        against = problem.against[0] if problem.against else None
+        return summarise(
+            model.scorer.chain, describe_data(problem), *figures, self._importance.ranking, against
+        )
 
-    def plot(self, kind: str = "front") -> "Figure":
-        """Return a figure: front, roc, precision_recall, calibration, decision_curve,
-        cost_curve, cost_threshold or confusion_matrix.
+    def _rivals(self) -> list[Rival]:
+        return [rival] if (rival := self._held_out.rival()) else []
+
+    def report(self, path: FilePath | None = None, *, by: PerRow | None = None) -> Report:
+        """Write one offline HTML file, which holds no row of the data. Return its tables and plots.
+
+        `by`, a column or a value for each row, adds the figures by subgroup or site.
         """
-        from costopt.reports.plots import draw
+        model, chain, subgroups = self.best, self.best.scorer.chain, None
+        ours, reported = assess(chain, self._held_out, self._sweep), self._held_out.reported
+        if by is not None:
+            if self._table is None and isinstance(by, str):
+                raise InputError(
+                    f"A run holds no copy of {by!r}. Pass its value for each row (--data FILE)."
+                )
+            table = self._table or Table(np.empty((len(self._problem.y), 0)))
+            values = table.per_row(by, "by").to_numpy()[reported.rows]
+            subgroups = Table(values[:, None]).subgroups(values, most=len(values))
+        rivals = {rival.name: assess_rival(chain, ours, rival) for rival in self._rivals()}
+        parts = (rivals, self._problem.cohort, subgroups, numbered_periods(reported.periods))
+        makers = shared_tables(chain, self._importance, ours, self._sweep, *parts)
+        makers |= {"front": lambda: model.front, "performance": model.performance.copy}
+        return Report(self.summary(), makers).written(path)
 
-        return draw(kind, self._curves)
+    @cached_property
+    def _report(self) -> Report:
+        return self.report()
 
-    def report(self, path: FilePath) -> None:
-        """Write one offline HTML file, which holds no row of the data."""
-        from costopt.reports.page import render
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each table of the report, by name."""
+        return self._report.tables
 
-        page = render(self.summary(), self._curves)
-        with atomic(path) as file:
-            file.write(page.encode())
+    def plot(self, kind: str = "front", *, by: PerRow | None = None) -> "Figure":
+        """Return one plot of the report, as `Report.plot` does."""
+        return (self._report if by is None else self.report(by=by)).plot(kind)
 
     def __repr__(self) -> str:
         return summary_text(self.summary())

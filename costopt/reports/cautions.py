@@ -1,7 +1,7 @@
 """What a reader must be told before trusting the figures."""
 
 from costopt.errors import listing
-from costopt.reports.facts import DataFacts, Performance
+from costopt.reports.facts import DataFacts, Facts, Performance
 from costopt.reports.phrases import number, saves
 
 FEW_EVENTS = 50
@@ -38,11 +38,38 @@ def data_notes(data: DataFacts) -> list[str]:
     if data["beyond_limits"]:
         counts = ", ".join(f"{n:,} in {name!r}" for name, n in data["beyond_limits"].items())
         notes.append(f"Values beyond a detection limit are read as that limit: {counts}.")
-    rarer = min(data["events"], data["rows"] - data["events"])
+    return notes
+
+
+def worries(facts: Facts) -> list[str]:
+    """Return what should worry a reader, the gravest first."""
+    data, found = facts["data"], []
+    rarer, least = (
+        min(data["events"], data["rows"] - data["events"]),
+        facts["sample_size"]["minimum_rows"],
+    )
+    if "external" in facts:
+        offset = facts["performance"]["calibration_intercept"]
+        if (offset["low"] or 0) > 0.1 or (offset["high"] or 0) < -0.1:
+            found.append(
+                f"The model's risks are too {'low' if offset['estimate'] > 0 else 'high'} here. "
+                "Recalibrate it on local rows."
+            )
     if rarer < FEW_EVENTS:
         noun = "events" if rarer == data["events"] else "non-events"
-        notes.append(f"Only {rarer} {noun}: too few for stable figures. Read the intervals.")
-    return notes
+        found.append(f"Only {rarer} {noun}: too few for stable figures. Read the intervals.")
+    found += reporting_faults(facts["performance"])
+    if "search" in facts and least and data["rows"] < least:
+        found.append(
+            f"A regression on these predictors would call for {least:,} rows, and there are "
+            f"{data['rows']:,}."
+        )
+    if "external" not in facts:
+        found.append(
+            "The figures are for cases like these. Validate the model before using it at another "
+            "site or time."
+        )
+    return found
 
 
 def reporting_faults(performance: Performance) -> list[str]:

@@ -14,6 +14,7 @@ Performance: TypeAlias = dict[str, dict[str, Plain]]
 
 class DataFacts(TypedDict):
     rows: int
+    skipped: int
     columns: int
     events: int
     event_labels: list[Label]
@@ -26,6 +27,8 @@ class DataFacts(TypedDict):
     fingerprint: str
     constant: list[str]
     identifiers: list[str]
+    unused: list[str]
+    monotone: list[str]
     separating: list[str]
     beyond_limits: dict[str, int]
     grouped_by: str | None
@@ -36,17 +39,43 @@ class CostFacts(TypedDict):
     """A cell is a number, a [low, high] range, a column's name, or None for per-row values."""
 
     cells: list[list[float | list[float] | str | None]]
+    decisions: list[Label]
     means: list[list[float]]
     assumed: bool
     ratio: float
     near_best_ratios: tuple[float, float]
 
 
+class Action(TypedDict):
+    """`band` holds the probabilities that lead to it, where fixed costs make that so."""
+
+    action: Label
+    band: list[float] | None
+    share: float | None
+    cost: float | None
+    never_cheapest: bool
+
+
+class SampleSize(TypedDict):
+    parameters: int
+    events_per_parameter: float
+    r_squared: float
+    minimum_rows: int | None
+
+
+class External(TypedDict):
+    promised: Performance
+    versions: dict[str, str]
+
+
 class ModelFacts(TypedDict):
     positive: Label | list[Label]
     threshold: float | None
     cost_multiplier: float
+    score_threshold: float | None
+    limits: dict[str, float]
     regret: float | None
+    actions: list[Action]
     performance: Performance
 
 
@@ -78,6 +107,9 @@ class Facts(ModelFacts):
     data: DataFacts
     costs: CostFacts
     baselines: dict[str, Plain]
+    against: str | None
+    sample_size: SampleSize
+    external: NotRequired[External]
     front_points: int
     highlights: list[dict[str, float]]
     recipe: list[MemberRecipe]

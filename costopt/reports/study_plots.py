@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from costopt.reports.canvas import NotebookFigure, annotated_grid, inert
 from costopt.reports.phrases import number
-from costopt.reports.plots import NotebookFigure, annotated_grid, inert
 
 
 def heat_map(table: pd.DataFrame, metric: str) -> Figure:

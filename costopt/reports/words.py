@@ -6,20 +6,28 @@ from collections.abc import Sequence
 import pandas as pd
 
 from costopt.files.output import printable
-from costopt.reports.cautions import data_notes, leak_warning
+from costopt.hints import Plain
+from costopt.reports.cautions import data_notes, leak_warning, worries
 from costopt.reports.facts import DataFacts, Facts, ModelFacts, Performance, Status
 from costopt.reports.phrases import (
+    action_table,
     columns_in_words,
     costs_in_words,
     count,
     counts_in_words,
     member_name,
     number,
+    rival_in_words,
     rule_in_words,
     saving_in_words,
     with_interval,
 )
 
+_GLOSSES = {
+    "ppv": ", the share of flagged cases that are events",
+    "expected_cost": " for each case",
+    "relative_cost": "; 0 is perfect, and 1 is one decision for all",
+}
 _HEADLINE = ("sensitivity", "specificity", "ppv", "auroc", "expected_cost", "relative_cost")
 
 
@@ -42,15 +50,25 @@ def summary_text(facts: Facts) -> str:
     performance = facts["performance"]
     highlights = pd.DataFrame(facts["highlights"]).set_index("point")
     shown = highlights[["sensitivity", "specificity", "ppv", "expected_cost"]].map(number)
+    if facts["score_threshold"] is not None:
+        shown["score"] = highlights["score_threshold"].map(number)
     rule = "threshold" if facts["threshold"] is not None else "cost_multiplier"
-    shown[rule] = highlights[rule].map(number)
+    shown[rule.replace("cost_multiplier", "times a miss counts")] = highlights[rule].map(number)
     shown[""] = highlights["recommended"].map({True: "<- recommended", False: ""})
-    decision = [rule_in_words(facts), counts_in_words(performance), saving_in_words(facts)]
+    decision = [
+        rule_in_words(facts),
+        counts_in_words(performance),
+        saving_in_words(facts),
+        rival_in_words(facts),
+    ]
     sections = [
-        data_check(facts["data"]) + "\n" + _wrapped([costs_in_words(facts)]),
-        _wrapped(decision + columns_in_words(facts)),
+        _wrapped([leak_warning(facts["data"]), *decision]) + _actions(facts),
+        _wrapped(
+            [*(f"Caution: {worry}" for worry in worries(facts)[:2]), *columns_in_words(facts)]
+        ),
+        _wrapped([_data_line(facts["data"]), *data_notes(facts["data"]), costs_in_words(facts)]),
         "Expected on new rows, with 95% intervals:\n" + _headline(performance),
-        f"From the front's {count(facts['front_points'], 'point')}:\n"
+        f"Some of the {count(facts['front_points'], 'operating point')} to choose from:\n"
         + shown.reset_index().to_string(index=False),
     ]
     return "\n\n".join(sections + ([_wrapped(_ending(facts))] if "search" in facts else []))
@@ -77,13 +95,38 @@ def model_text(model: ModelFacts) -> str:
         return _wrapped([rule_in_words(model), "Use `costopt evaluate` to see how that performs."])
     return (
         _wrapped([rule_in_words(model), counts_in_words(performance)])
+        + _actions(model)
         + "\n"
         + _headline(performance)
     )
 
 
 def _headline(performance: Performance) -> str:
-    return "\n".join(f"  {name:<14} {with_interval(performance[name])}" for name in _HEADLINE)
+    return "\n".join(
+        f"  {name:<14} {with_interval(performance[name])}{_GLOSSES.get(name, '')}"
+        for name in _HEADLINE
+    )
+
+
+def _actions(model: ModelFacts) -> str:
+    head, rows = action_table(model)
+    return "\n" + printable(pd.DataFrame(rows, columns=head).to_string(index=False)) if rows else ""
+
+
+def description_text(
+    model: ModelFacts, columns: dict[str, str], costs: dict[str, Plain], versions: dict[str, str]
+) -> str:
+    matrix = pd.DataFrame(costs, dtype=object).T.fillna("by row")
+    sections = [
+        "Columns:\n" + "\n".join(f"  {name} ({kind})" for name, kind in columns.items()),
+        "Costs, by actual class and decision (the event is "
+        f"{model['positive']!r}):\n{matrix.to_string()}",
+        model_text(model),
+        _wrapped(
+            ["Saved with " + ", ".join(f"{name} {number}" for name, number in versions.items())]
+        ),
+    ]
+    return "\n\n".join(sections)
 
 
 def table_text(table: pd.DataFrame) -> str:

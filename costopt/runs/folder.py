@@ -16,8 +16,9 @@ from optuna.trial import TrialState
 
 from costopt.chain.assembly import Kept
 from costopt.errors import InputError, RunError, listing
-from costopt.files.output import PARTIAL_SUFFIX, atomic
+from costopt.files.output import PARTIAL_SUFFIX, PRIVATE, atomic
 from costopt.hints import FilePath, Plain
+from costopt.models.outputs import write_json
 from costopt.storage.archive import read_archive, write_archive
 from costopt.storage.foreign import Trusted
 from costopt.storage.migrations import FORMAT_VERSION, migrated
@@ -28,7 +29,6 @@ from costopt.tuning.result import RunSettings
 from costopt.tuning.space import changed
 from costopt.validation.problem import Problem
 
-PRIVATE = 0o600
 _LOCK = "driver.lock"
 # The keys of run.json's settings and of progress.json, in the order of their classes' fields.
 _SETTINGS_KEYS = ("space_name", "is_preset", "space", "blend", "versions")
@@ -136,7 +136,7 @@ class RunFolder:
         )
         header = {"format": "costopt run", "format_version": FORMAT_VERSION, "signature": signature}
         stored = dict(zip(_SETTINGS_KEYS, astuple(settings), strict=True))
-        self.write_json("run.json", header | {"settings": stored})
+        write_json(self.path / "run.json", header | {"settings": stored})
         (self.path / "pool").mkdir(0o700, exist_ok=True)
         if (self.path / "problem.zip").exists():
             return self.problem(), settings
@@ -232,13 +232,9 @@ class RunFolder:
                     raise
         return survivors(found)
 
-    def write_json(self, name: str, content: object) -> None:
-        with atomic(self.path / name, PRIVATE) as file:
-            file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
-
     def note_progress(self, spent: Spent) -> None:
         progress = dict(zip(_PROGRESS_KEYS, astuple(spent), strict=True))
-        self.write_json("progress.json", progress | {"written": time.time()})
+        write_json(self.path / "progress.json", progress | {"written": time.time()})
 
     def progress(self, live: bool = False) -> Spent:
         """With a `live` driver, the time since its last note counts too."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from costopt.chain.assembly import Kept
 from costopt.files.output import write_table
+from costopt.models.outputs import write_result
 from costopt.runs.folder import RunFolder
 from costopt.tuning.budget import Spent
 from costopt.tuning.result import SearchResult
@@ -12,7 +13,7 @@ from costopt.tuning.result import SearchResult
 _HEARTBEAT_SECONDS = 1.0
 # Writing may take a twentieth of the driver's time.
 _PAUSE_PER_SECOND_WRITING = 20
-_REPORT_SECONDS = 1.0
+_REPORT_SECONDS = 2.0
 
 
 class Outputs:
@@ -36,12 +37,8 @@ class Outputs:
             self.finishing_seconds = 2 * took + _REPORT_SECONDS
 
     def finish(self, result: SearchResult) -> None:
-        self._write(result)
-        result.report(self._folder.path / "report.html")
+        self._write(result, is_final=True)
 
-    def _write(self, result: SearchResult) -> None:
-        path = self._folder.path
-        result.best.save(path / "model.costopt")
-        write_table(path / "front.csv", result.front, index=True)
-        write_table(path / "trials.csv", result.trials, index=True)
-        self._folder.write_json("summary.json", result.summary())
+    def _write(self, result: SearchResult, is_final: bool = False) -> None:
+        write_table(self._folder.path / "trials.csv", result.trials, index=True)
+        write_result(self._folder.path, result, is_final)

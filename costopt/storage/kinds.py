@@ -7,6 +7,7 @@ can be renamed or moved freely. Changing a string, or what it means, takes a mig
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from costopt.chain import assembly, links
 from costopt.columns import cells, dates, features, levels, numbers, profile, schema, text
@@ -22,19 +23,36 @@ from costopt.learners import (
     networks,
     trees,
 )
-from costopt.validation import folds, problem
+from costopt.validation import cohort, folds, problem
 from costopt.views import derived, encoding, rates, words
 
 
 @dataclass(frozen=True)
+class StoredTable:
+    """A DataFrame's columns by name, the first being its index."""
+
+    columns: dict[str, np.ndarray | list[str]]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "StoredTable":
+        columns = frame.reset_index().items()
+        return cls(
+            {name: x.to_numpy() if x.dtype.kind in "bif" else x.tolist() for name, x in columns}
+        )
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.columns).set_index(next(iter(self.columns)))
+
+
+@dataclass(frozen=True)
 class ModelFile:
-    """`figures` has a row for each of `metrics`; `check_logits` are the check rows' scores."""
+    """`check_logits` are the scores of the chain's check rows."""
 
     versions: dict[str, str]
     chain: links.Chain
     bins: list[scored.Binned]
-    metrics: list[str]
-    figures: np.ndarray
+    performance: StoredTable
+    front: StoredTable | None
     regret: float | None
     check_logits: np.ndarray
 
@@ -45,7 +63,9 @@ class Kind:
 
 
 KINDS = {
-    "model": Kind(ModelFile, "versions chain held_out metrics figures regret check_logits"),
+    "model": Kind(ModelFile, "versions chain held_out performance front regret check_logits"),
+    "table": Kind(StoredTable, "columns"),
+    "cohort": Kind(cohort.Cohort, "index skipped predictors"),
     "trial": Kind(
         assembly.Kept,
         "number objective opening recipe predictor logits own_logits new_level_logits",
@@ -53,7 +73,7 @@ KINDS = {
     "problem": Kind(
         problem.Problem,
         "columns classes y weights groups folds costs cost_values cost_columns prevalence "
-        "findings signature discrete monotone",
+        "findings signature discrete monotone against cohort",
     ),
     "findings": Kind(
         schema.Findings, "constant identifiers separating beyond_limits grouped_by codes"
@@ -64,7 +84,7 @@ KINDS = {
     "calibration": Kind(links.Calibration, "classes slopes intercept shares prevalence"),
     "policy": Kind(links.Policy, "costs cut limits confidence"),
     "classes": Kind(labels.Classes, "labels first_event"),
-    "costs": Kind(costs.CostTable, "cells assumed"),
+    "costs": Kind(costs.CostTable, "cells assumed actions"),
     "between": Kind(costs.Between, "low high"),
     "binned": Kind(scored.Binned, "logits y counts weights first_event design_effect periods"),
     "columns": Kind(schema.Columns, "used names spelling"),
@@ -80,7 +100,7 @@ KINDS = {
     "lookup": Kind(rates.Lookup, "crosses keys values"),
     "words": Kind(words.Words, "texts flagged edges scale plain_features"),
     "viewed": Kind(composite.Viewed, "view inner"),
-    "sparse_linear": Kind(additive.SparseLinear, "weights intercept"),
+    "sparse_linear": Kind(additive.SparseLinear, "weights means intercept"),
     "profile": Kind(profile.Profile, "missing quantiles sizes values shares gaps_with"),
     "curve": Kind(encoding.Curve, "knots values"),
     "encoder": Kind(encoding.Encoder, "curves"),

@@ -5,13 +5,13 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from optuna import Trial
-from optuna.trial import TrialState
+from optuna import Study, Trial
+from optuna.trial import FrozenTrial, TrialState
 
 from costopt.chain.assembly import Kept
 from costopt.chain.blending import ROWS_PER_CLASS
@@ -26,6 +26,7 @@ from costopt.tuning.trial import Outcome
 from costopt.workers.base import UNEXPECTED, Failure, Workers
 from costopt.workers.progress import Progress
 
+Callback = Callable[[Study, FrozenTrial], object]
 _HOPELESS_AFTER = 10
 _PATIENCE = 25
 _WORTHWHILE_GAIN = 0.002
@@ -60,7 +61,11 @@ class Loop:
         budget: Budget,
         keeper: Keeper | None,
         progress: Progress,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
+        self.callbacks, self.was_stopped = callbacks, False
+        # Optuna's own stop works only inside its own loop.
+        proposer.study.stop = lambda: setattr(self, "was_stopped", True)  # type: ignore[method-assign]
         self.proposer, self.study, self.problem = proposer, proposer.study, proposer.problem
         self.pool, self.budget, self.keeper, self.progress = pool, budget, keeper, progress
         self.running: dict[int, Running] = {}
@@ -108,6 +113,8 @@ class Loop:
     def _reason_to_stop(self) -> str | None:
         if self.interrupted:
             return "interrupted"
+        if self.was_stopped:
+            return "a callback"
         if self.finished >= (self.budget.trials or math.inf):
             return "trial budget"
         if not self.pool:
@@ -158,10 +165,11 @@ class Loop:
             self.keeper.keep(kept)
         for key, value in figures.items():
             trial.set_user_attr(key, value)
-        self.proposer.observe(self.study.tell(trial, reply.objective))
+        finished = self.study.tell(trial, reply.objective)
         if self.keeper:
             self.keeper.discard_all_but(self.pool)
         self._count(reply.objective)
+        self._announce(finished)
 
     def _fail(self, running: Running, failure: Failure) -> None:
         """The sampler avoids what was pruned and ignores what failed, so only accidents fail."""
@@ -174,11 +182,17 @@ class Loop:
             cause == "crash" and self.crashes[classifier] <= 3
         )
         state = TrialState.FAIL if accident else TrialState.PRUNED
-        self.proposer.observe(self.study.tell(trial, state=state))
+        finished = self.study.tell(trial, state=state)
         if cause != "stopped":
             self.reasons[failure.reason] += 1
             self.traceback = failure.traceback if cause == UNEXPECTED else self.traceback
             self._count(None)
+            self._announce(finished)
+
+    def _announce(self, trial: FrozenTrial) -> None:
+        self.proposer.observe(trial)
+        for callback in self.callbacks:
+            callback(self.study, trial)
 
     def _count(self, objective: float | None) -> None:
         self.finished += 1

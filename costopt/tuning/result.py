@@ -10,15 +10,16 @@ import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
 from costopt.chain.assembly import Kept, assemble
-from costopt.chain.held_out import HeldOut, sweep_of
+from costopt.chain.held_out import HeldOut
 from costopt.chain.links import Chain
+from costopt.chain.points import assess, assess_rival
 from costopt.columns.table import Table
-from costopt.decisions.front import recommended_cut
 from costopt.decisions.scored import Scored
 from costopt.decisions.sweep import point_figures
 from costopt.errors import InputError, listing
 from costopt.hints import Plain
 from costopt.learners.candidate import family_of
+from costopt.metrics.assessment import Rival
 from costopt.metrics.performance import auroc_and_auprc
 from costopt.models.result import Result
 from costopt.reports.facts import Facts, SearchFacts
@@ -54,9 +55,8 @@ class SearchResult(Result):
         table: Table | None = None,
     ) -> None:
         self._problem, self._pool, self._trials = problem, pool, trials
-        # Only the process that ran the search has the user's table, for costs in other columns.
         self._settings, self._spent, self._table = settings, spent, table
-        super().__init__(problem, *self._assemble(pool, single=not settings.blend))
+        super().__init__(problem, *self._assemble(pool, single=not settings.blend), table)
 
     def _assemble(self, pool: list[Kept], single: bool) -> tuple[Chain, HeldOut]:
         opening = [kept for kept in self._pool if kept.opening]
@@ -132,20 +132,28 @@ class SearchResult(Result):
             found |= {name: overall - (usual - new)} if usual - new >= _LEANS else {}
         return found
 
-    def _logistic_cost(self) -> float | None:
-        """Return the cost of the opening's plain logistic regression, under the same rule."""
+    @cached_property
+    def _logistic(self) -> Rival | None:
+        """The opening's plain logistic regression, on the same held-out rows."""
         for kept in self._pool:
-            recipe = kept.recipe
-            if kept.opening and (*family_of(recipe), recipe["loss"]) == (
+            if kept.opening and (*family_of(kept.recipe), kept.recipe["loss"]) == (
                 PLAIN,
                 "logistic",
                 "plain",
             ):
-                chain, held_out = assemble(self._problem, [kept], single=True)
-                sweep = sweep_of(held_out.reported, chain.calibration, self._problem.cost_values)
-                decisions = sweep.choices.decide(recommended_cut(sweep, self._problem.costs))
-                return point_figures(sweep.scored, decisions, sweep.costs)["expected_cost"]
+                logits = assemble(self._problem, [kept], single=True)[1].reported.logits
+                return Rival("plain logistic regression", logits)
         return None
+
+    def _rivals(self) -> list[Rival]:
+        return super()._rivals() + ([self._logistic] if self._logistic else [])
+
+    def _logistic_cost(self) -> float | None:
+        if self._logistic is None:
+            return None
+        chain, sweep = self.best.scorer.chain, self._sweep
+        found = assess_rival(chain, assess(chain, self._held_out, sweep), self._logistic)
+        return point_figures(found.scored, found.decisions[0], sweep.costs)["expected_cost"]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self._problem, self._pool, self._trials, self._settings, self._spent)

@@ -12,7 +12,7 @@ from pathlib import Path
 from costopt.errors import InputError, Unworkable, listing, suggestion
 from costopt.hints import Estimator, FilePath, Parameters, Plain
 from costopt.learners.classifiers import CLASSIFIERS, Classifier, own_classifier
-from costopt.learners.estimators import why_unsavable
+from costopt.learners.estimators import selects_by_name, why_unsavable
 from costopt.learners.fitting import Fitter
 from costopt.learners.inputs import Dataset
 from costopt.learners.losses import LOSSES
@@ -173,6 +173,12 @@ class Space:
     def check_savable(self) -> None:
         """Find out now, not after a night's search, whether a user's classifier survives a file."""
         for name in self.own.keys() & self.settings["classifiers"]:
+            if selects_by_name(self.own[name]):
+                raise InputError(
+                    f"The classifier {name!r} picks columns by name or type, but it would get an "
+                    "imputed, scaled, one-hot array. Remove that step and use drop= instead, or "
+                    "fit it yourself and pass its scores to from_scores or against=."
+                )
             if reason := why_unsavable(self.own[name]):
                 raise InputError(
                     f"The classifier {name!r} {reason}. Its class and any function that it holds "

@@ -32,6 +32,12 @@ _DAYS = {
 }
 
 
+def _among(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    marks = np.zeros(max(codes.max(initial=0), others.max(initial=0)) + 1, dtype=bool)
+    marks[others] = True
+    return marks[codes]
+
+
 @dataclass(frozen=True)
 class Folds:
     """Training and validation rows by fold. `forward` means that validation rows come later.
@@ -57,11 +63,11 @@ class Folds:
         """
         blocks, done = [], np.zeros(len(self.scored), dtype=bool)
         for train, test in self.splits:
-            fitted = np.flatnonzero(np.isin(self.scored, train))
+            fitted = np.flatnonzero(_among(self.scored, train))
             if self.order is not None and len(fitted) < 0.2 * len(test):
                 # A gap can be too long for that. A calibration of a few numbers then ignores it.
                 fitted = np.flatnonzero(self.order[self.scored] < self.order[test].min())
-            held = np.flatnonzero(np.isin(self.scored, test) & ~done)
+            held = np.flatnonzero(_among(self.scored, test) & ~done)
             if len(fitted) and len(held):
                 done[held] = True
                 blocks.append((fitted.astype(np.int32), held.astype(np.int32)))
@@ -86,7 +92,7 @@ class Folds:
     def stopping_folds(self) -> list[list[int]]:
         """For each fold, the folds whose validation rows may tell it when to stop training."""
         return [
-            [j for j, (_, held) in enumerate(self.splits) if np.isin(held, train).mean() > 0.5]
+            [j for j, (_, held) in enumerate(self.splits) if _among(held, train).mean() > 0.5]
             or list(range(i if self.forward else 0))
             or [i]
             for i, (train, _) in enumerate(self.splits)
@@ -199,6 +205,20 @@ def stratified_splits(
     return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count)]
 
 
+def dealt_splits(y: np.ndarray, groups: np.ndarray | None, count: int = 5) -> list[Split]:
+    """Return quick stratified folds, for cross-fitting a calibration."""
+    if groups is not None:
+        splits = stratified_splits(count, y, np.unique(groups, return_inverse=True)[1], 0)
+        if any(np.ptp(y[train]) == 0 for train, held in splits if len(held)):
+            raise InputError("The events lie in too few groups to hold any out. Add more groups.")
+        return [split for split in splits if len(split[1])]
+    fold, random = np.empty(len(y), np.int8), np.random.default_rng(0)
+    for code in range(y.max() + 1):
+        rows = np.flatnonzero(y == code)
+        fold[rows] = random.permutation(np.resize(np.arange(count, dtype=np.int8), len(rows)))
+    return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(count)]
+
+
 def _forward_splits(
     count: int, is_event: np.ndarray, timeline: Timeline, groups: np.ndarray | None
 ) -> list[Split]:
@@ -270,7 +290,7 @@ def _check_splits(
                     "and every fold needs each class. Use fewer folds with cv= (--cv)"
                     f"{', a shorter gap' if timeline and timeline.gap else ''} or more data."
                 )
-        if np.isin(units[held], units[train]).any():
+        if _among(units[held], units[train]).any():
             raise InputError(
                 f"Fold {number} has the same {'rows' if groups is None else 'groups'} in training "
                 "and validation. Pass a number as cv, or a splitter such as StratifiedGroupKFold."

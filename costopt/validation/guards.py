@@ -126,6 +126,22 @@ def _held_out_rates(codes: np.ndarray, is_event: np.ndarray) -> np.ndarray:
     return ((events + is_event.mean()) / (rows + 1))[2 * codes + 1 - half]
 
 
+def refuse_reversal(scores: np.ndarray, y: np.ndarray, weights: np.ndarray, name: str) -> None:
+    """Refuse an existing score that ranks nothing, or is clearly lower for events."""
+    if np.ptp(scores) == 0:
+        raise InputError(f"{name} is the same in every row, so it ranks nothing. Check it.")
+    rows = slice(None, None, int(np.bincount(y).min()) // 3000 + 1)
+    auroc, counts = (
+        auroc_and_auprc(scores[rows], y[rows] > 0, weights[rows])[0],
+        np.bincount(y[rows]),
+    )
+    if auroc < 0.5 - 2 * np.sqrt((1 / counts).sum() / 12):
+        raise InputError(
+            f"{name} runs the other way: events have the lower scores (AUROC {auroc:.2f}). "
+            "Pass its negative, or check which label is the event with positive= (--positive)."
+        )
+
+
 def refuse_telling_cost(values: np.ndarray, is_event: np.ndarray, role: str) -> None:
     """Refuse a per-row cost that could only be filled in once the outcome was known."""
     filled_for_one_class = any(

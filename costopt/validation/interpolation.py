@@ -61,7 +61,8 @@ def _share_on_lines(rows: np.ndarray) -> float:
         np.where(steps > 0, steps, np.inf).min(axis=0), 1e-6 * np.abs(rows).max(axis=0)
     )
     varied = np.isfinite(unit)
-    if varied.sum() < 2:
+    # In a plane, some pair of neighbours lines up with most rows by chance.
+    if varied.sum() < 3:
         return 0.0
     rows, unit = rows[:, varied], unit[varied]
     queries = np.random.default_rng(0).permutation(len(rows))[:_QUERIES]

@@ -15,19 +15,20 @@ from costopt.columns.dates import DateColumn, Moments
 from costopt.columns.features import Features
 from costopt.columns.kinds import Column, Values, recognise
 from costopt.columns.levels import CategoryColumn
-from costopt.columns.numbers import NumberColumn
+from costopt.columns.numbers import NumberColumn, read_numbers
 from costopt.columns.schema import Columns, Findings, learn_columns, with_usual_gaps
-from costopt.columns.table import Table, TableLike
+from costopt.columns.table import Table, TableLike, require_present
 from costopt.decisions.costs import CostMatrix, Costs, CostTable, is_matrix, read_costs
 from costopt.decisions.labels import BOOLEAN_WORDS, Classes, as_list, read_labels
 from costopt.decisions.scored import check_prevalence, class_shares, shares_at
 from costopt.errors import InputError, listing
 from costopt.hints import Names, PerRow
 from costopt.validation import guards
-from costopt.validation.folds import Folds, Splitter, make_folds, read_timeline
+from costopt.validation.cohort import Cohort
+from costopt.validation.folds import Folds, Splitter, dealt_splits, make_folds, read_timeline
 from costopt.validation.identifiers import Identifiers
 from costopt.validation.interpolation import refuse_interpolation
-from costopt.validation.problem import DataOptions, Problem, fingerprint, resolve_costs
+from costopt.validation.problem import DataOptions, Problem, fingerprint, read_rival, resolve_costs
 from costopt.validation.repeats import repeated_rows
 
 
@@ -63,15 +64,19 @@ def prepare(
     timeline = read_timeline(table, options.timestamps, options.gap)
     # Pairs from a generator can be read only once.
     cv = list(options.cv) if isinstance(options.cv, Iterator) else options.cv
+    if options.score and options.timestamps is None and np.bincount(codes).min() >= 5:
+        cv = dealt_splits(codes, given_groups)
     folding = partial(make_folds, cv, codes, classes, weights, timeline=timeline, seed=int(seed))
     folds, groups = folding(groups=given_groups), given_groups
-    described_cv = _describe_cv(cv, folds)
+    described_cv = _describe_cv(options.cv if options.score else cv, folds)
     shares = shares_at(class_shares(codes, weights, len(classes)), classes.first_event, prevalence)
     costs = read_costs(cost_matrix, classes, shares)
     cost_values = resolve_costs(costs, table, codes, classes)
 
     if resumed:
         columns, findings, features = resumed.columns, resumed.findings, _read_again(resumed, table)
+    elif options.score:
+        columns, features, findings = _only_score(table, options.score, classes)
     else:
         columns, features, findings, groups = _examine(
             table, y, options, costs, codes, classes, groups
@@ -79,11 +84,14 @@ def prepare(
         if findings.grouped_by is not None:
             folds = folding(groups=groups, found_groups=True)
     monotone = _directions(options, table, columns, classes)
+    against = None if options.against is None else read_rival(table, options.against, len(classes))
+    if against:
+        guards.refuse_reversal(against[1], codes, weights, f"against ({against[0]})")
     texts = [part for text in features.texts for part in (text.indices, text.data)]
     signature = {
         "X": fingerprint(features.values, [column.name for column in columns.used], *texts),
         "y": fingerprint(np.argsort(classes.sorted_codes)[codes], sorted(map(str, classes.labels))),
-        "cost_matrix": fingerprint(cost_values, costs.without_values()),
+        "cost_matrix": fingerprint(cost_values, costs.without_values(), *costs.actions or ()),
         "positive": classes.events,
         "cv": described_cv,
         "groups": None if given_groups is None else fingerprint(given_groups),
@@ -93,6 +101,7 @@ def prepare(
         "prevalence": prevalence,
         "random_state": int(seed),
         "monotone": monotone,
+        "against": against and fingerprint(against[1]),
     }
     for role in ("drop", "keep", "text"):
         signature[role] = [
@@ -113,6 +122,8 @@ def prepare(
         signature,
         guards.is_discrete(features.values),
         monotone,
+        against,
+        Cohort.of(table, columns, features, codes >= classes.first_event),
     )
     return problem, features, table
 
@@ -134,7 +145,9 @@ def _examine(
             f"{table.names[both.pop()]!r} is in both drop and keep or text. Choose one."
         )
     roles = [
-        name for name in (target, options.groups, options.sample_weight) if isinstance(name, str)
+        name
+        for name in (target, options.groups, options.sample_weight, options.against)
+        if isinstance(name, str)
     ]
     unused = dropped | (_positions(table, roles, "its role") - kept)
     clock = None
@@ -187,6 +200,27 @@ def _examine(
     )
     findings.codes = guards.telling_codes(features.values, columns, is_event)
     return with_usual_gaps(columns, features.values), features, findings, groups
+
+
+def _only_score(table: Table, name: str, classes: Classes) -> tuple[Columns, Features, Findings]:
+    if len(classes) > 2:
+        raise InputError(
+            f"One score ranks two classes, but there are {listing(classes.labels)}. Merge them "
+            "into two."
+        )
+    position = table.position(name, "the score")
+    name, values = table.names[position], table.columns[position]
+    numbers = read_numbers(values, table.context, is_flag=True)
+    require_present(values, np.isnan(numbers.checked(values, "A score must be a number.")))
+    column = NumberColumn.learn(name, values, numbers)
+    columns = Columns(
+        [column], table.names, replace(table.context.options, decimal=numbers.decimal)
+    )
+    return (
+        columns,
+        Features(column.encode(numbers.values).astype(np.float32), np.empty((len(table), 0))),
+        Findings(),
+    )
 
 
 def _without_trend(

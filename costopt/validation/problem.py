@@ -8,16 +8,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from costopt.columns.numbers import read_numbers
 from costopt.columns.schema import Columns, Findings
-from costopt.columns.table import Table
+from costopt.columns.table import Table, require_present
 from costopt.decisions.costs import (
     CostTable,
     check_trade_off,
 )
 from costopt.decisions.labels import Classes
 from costopt.decisions.scored import Scored, class_shares, thin
+from costopt.errors import InputError
 from costopt.hints import Duration, Missing, Names, Parameters, PerRow, Plain, Positive
 from costopt.validation import guards
+from costopt.validation.cohort import Cohort
 from costopt.validation.folds import Folds, Splitter
 
 _SAMPLE_ROWS_PER_CLASS, _CODE_ROWS_PER_CLASS = 5000, 600
@@ -25,7 +28,10 @@ _SAMPLE_ROWS_PER_CLASS, _CODE_ROWS_PER_CLASS = 5000, 600
 
 @dataclass(frozen=True)
 class DataOptions:
-    """The arguments of `search` that say what the rows and columns are."""
+    """The arguments of `search` that say what the rows and columns are.
+
+    `score` names the only column to use, which `from_scores` takes as it is.
+    """
 
     positive: Positive = None
     cv: Splitter = 5
@@ -42,6 +48,8 @@ class DataOptions:
     missing: Missing = ()
     text: Names = ()
     monotone: Mapping[str, int] | None = None
+    against: PerRow | None = None
+    score: str | None = None
 
     @classmethod
     def among(cls, arguments: Parameters) -> "DataOptions":
@@ -70,6 +78,8 @@ class Problem:
     signature: dict[str, Plain]
     discrete: bool
     monotone: dict[str, int]
+    against: tuple[str, np.ndarray] | None
+    cohort: Cohort | None
 
     @property
     def seed(self) -> int:
@@ -129,8 +139,27 @@ def resolve_costs(costs: CostTable, table: Table, y: np.ndarray, classes: Classe
 
     values = costs.resolve(read)
     for offset in costs.corner_offsets():
-        check_trade_off(values.mean(axis=0, keepdims=True) + offset, classes)
+        check_trade_off(
+            values.mean(axis=0, keepdims=True) + offset, classes, costs.decisions(classes)
+        )
     return values
+
+
+def read_rival(table: Table, against: PerRow, classes: int) -> tuple[str, np.ndarray]:
+    """Return the name and the values of a score, or of a rule's decisions."""
+    if classes > 2:
+        raise InputError(
+            "against= (--against) takes a score of two classes. For more, pass a model to evaluate."
+        )
+    if hasattr(against, "predict_proba"):
+        raise InputError(
+            "against is a model. Here it takes scores: pass its predict_proba(X)[:, 1]."
+        )
+    column = table.per_row(against, "against")
+    scores = read_numbers(column, table.context, is_flag=True).checked(column, "Give numbers.")
+    require_present(column, np.isnan(scores))
+    name = against if isinstance(against, str) else getattr(against, "name", None)
+    return name if isinstance(name, str) else "the score in use", scores
 
 
 def fingerprint(*parts: object) -> str:

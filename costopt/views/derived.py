@@ -12,7 +12,7 @@ from costopt.columns.numbers import NumberColumn
 from costopt.hints import Parameters
 from costopt.views import formulas
 from costopt.views.base import Fitted, Training
-from costopt.views.rates import Lookup, fit_rates
+from costopt.views.rates import Lookup, fit_rates, keys_of
 
 MANY_LEVELS = 8
 _MOST_SINGLES, _MOST_TRIPLES, _MOST_DATES, _MOST_CELLS = 40, 60, 8, 6_000_000
@@ -186,7 +186,13 @@ def _best_first(features: list[int], size: int) -> list[tuple[int, ...]]:
 
 def levels_promise(training: Training) -> bool:
     levels, scores = training.columns.levels, _level_scores(training)
-    return any(s > _TELLING_LEVELS for f, s in scores.items() if not 0 < levels[f] <= MANY_LEVELS)
+    residuals, many = training.residuals(), [f for f in scores if not 0 < levels[f] <= MANY_LEVELS]
+    pairs = np.array([(*pair, -1) for pair in _best_first(many[:5], 2)], int).reshape(-1, 3)
+    keys = keys_of(training.features.values[residuals.rows], pairs).T if len(pairs) else ()
+    return any(
+        z > _TELLING_LEVELS
+        for z in [*map(scores.__getitem__, many), *map(residuals.explained_by_levels, keys)]
+    )
 
 
 def arithmetic_promises(training: Training) -> bool:

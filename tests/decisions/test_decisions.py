@@ -7,6 +7,7 @@ import pytest
 from helpers import calibrated_scores
 from scipy.stats import binom
 
+from costopt.decisions.capacity import decide_within
 from costopt.decisions.costs import Between, CostTable
 from costopt.decisions.front import build_front
 from costopt.decisions.limits import cut_within
@@ -93,8 +94,8 @@ def test_uncertain_costs_recommend_the_least_worst_regret():
 def test_capacity_keeps_the_largest_savings_and_gives_ties_to_earlier_rows():
     p = np.array([0.5, 0.9, 0.5, 0.01, 0.5])
     choices = Choices.weigh(np.column_stack([1 - p, p]), TABLE.resolve(), 1)
-    assert choices.decide(0.0, 3).tolist() == [1, 1, 1, 0, 0]
-    assert choices.decide(0.0, 99).tolist() == [1, 1, 1, 0, 1]
+    assert decide_within(choices, 0.0, 3, None).tolist() == [1, 1, 1, 0, 0]
+    assert decide_within(choices, 0.0, 99, None).tolist() == [1, 1, 1, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -33,9 +33,8 @@ if __name__ == "__main__":
         predictors=[kept.predictor for kept in pool],
         recipe=[{"trial": kept.number, "weight": 1 / len(pool)} | kept.recipe for kept in pool],
     )
-    model._chain = replace(
-        chain, members=members, calibration=replace(chain.calibration, slopes=shares)
-    )
+    chain = replace(chain, members=members, calibration=replace(chain.calibration, slopes=shares))
+    model = costopt.Model(chain, model._figures)
     model.save(folder / "model.costopt")
     rows = patients(20, seed=1)[0]
     rows.to_csv(folder / "rows.csv", index=False)

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from costopt.decisions.labels import Classes
 from costopt.decisions.rule import Choices
 from costopt.decisions.scored import Scored
+from costopt.metrics.assessment import Assessment
 from costopt.metrics.logistic import fit_slopes
-from costopt.metrics.performance import performance_table
 
 COSTS = np.array([[[-1.0, 1], [6, -2]]])
 
@@ -19,7 +19,7 @@ COSTS = np.array([[[-1.0, 1], [6, -2]]])
 def table_of(scored, costs=COSTS):
     decisions = Choices.weigh(scored.probabilities, costs, 1).decide(0.0)
     classes = Classes(list(range(costs.shape[1])), 1)
-    return performance_table(scored, classes, [decisions], costs), decisions
+    return Assessment(scored, classes, [decisions], costs).performance(), decisions
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -108,7 +108,7 @@ def test_slopes_equal_an_unpenalised_logistic_regression():
 
 def untuned(logits, y):
     scored = Scored(np.array(logits, float)[:, None], np.array(y), np.ones(len(y)), 1)
-    return performance_table(scored, Classes([0, 1], 1), [], None)
+    return Assessment(scored, Classes([0, 1], 1), [], None).performance()
 
 
 @pytest.mark.parametrize("events", [1, 6, 15])

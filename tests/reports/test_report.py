@@ -3,15 +3,20 @@ import os
 import shutil
 
 import pytest
-from helpers import graded, quick_search
+from helpers import graded, patients, quick_search
 
 import costopt
 from costopt.reports.plots import KINDS
 
 
+@pytest.fixture(scope="module")
+def report():
+    return quick_search(*patients(2500), timestamps="seen").report(by="stage")
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_plot_draws(result, kind):
-    figure = result.plot(kind)
+def test_every_plot_draws(report, kind):
+    figure = report.plot(kind)
     figure.savefig(io.BytesIO(), format="png")
     assert figure.axes[0].get_title() and figure.axes[0].has_data()
 

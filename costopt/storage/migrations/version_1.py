@@ -21,7 +21,7 @@ _TREE_KEYS = ("starts", "children", "features", "thresholds", "missing_goes_left
 
 def upgrade(kind: str, content: Plain, blob: bytes) -> Plain:
     if kind == "run":
-        content["signature"] |= {"text": [], "monotone": {}}
+        content["signature"] |= {"text": [], "monotone": {}, "against": None}
         content["settings"]["space"] |= {"views": [], "view": {}, "changes": None}
         return content
     return {"model": _model, "trial": _trial, "problem": _problem}[kind](content, blob)
@@ -65,7 +65,9 @@ def _model(old: Plain, blob: bytes) -> Plain:
         "calibration": calibration | _picked(scorer, "classes", "intercept", "shares"),
         "policy": policy | _picked(model, "costs", "cut"),
     }
-    figures = {"metrics": performance["metrics"], "figures": performance["values"]}
+    values = zip(("estimate", "low", "high"), _array(performance["values"], blob).T, strict=True)
+    columns = {"kind": "mapping", "items": [["metric", performance["metrics"]], *map(list, values)]}
+    figures = {"performance": {"kind": "table", "columns": columns}, "front": None}
     return (
         model
         | figures
@@ -82,8 +84,14 @@ def _problem(old: Plain, blob: bytes) -> Plain:
     parts = {key: {"kind": key} | _fields(old.pop(key), blob) for key in ("folds", "findings")}
     problem = _fields(old, blob)
     parts["findings"] |= {"beyond_limits": _record({}, blob), "grouped_by": None, "codes": []}
+    problem |= {"against": None, "cohort": None}
     parts["folds"]["order"], problem["monotone"] = None, _record({}, blob)
     return problem | parts | {"kind": "problem", "columns": _columns(problem, blob)}
+
+
+def _array(record: Plain, blob: bytes) -> np.ndarray:
+    data = blob[record["at"][0] : sum(record["at"])]
+    return np.frombuffer(data, record["dtype"]).reshape(record["shape"])
 
 
 def _picked(record: Plain, *keys: str) -> Plain:
@@ -93,10 +101,7 @@ def _picked(record: Plain, *keys: str) -> Plain:
 def _columns(owner: Plain, blob: bytes) -> Plain:
     """Units, zones and centuries were not stored, so cells are read as they always were."""
     schema, stored, used = owner["schema"], owner["check_rows"], []
-    start, size = stored["at"]
-    features = iter(
-        np.frombuffer(blob[start : start + size], stored["dtype"]).reshape(stored["shape"]).T
-    )
+    features = iter(_array(stored, blob).T)
     for column in schema["columns"]:
         values, *_ = (next(features) for _ in [0, *column.get("parts", ())])
         profile = _rough_profile(
@@ -151,4 +156,8 @@ def _wrapped(record: Plain, blob: bytes) -> Plain:
         return record
 
 
-_CHANGES = {"forest": _forest, "wrapped": _wrapped}
+_CHANGES = {
+    "costs": lambda record, blob: record | {"actions": None},
+    "forest": _forest,
+    "wrapped": _wrapped,
+}

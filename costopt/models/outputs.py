@@ -1,0 +1,27 @@
+"""The files that show a result."""
+
+import json
+from pathlib import Path
+
+from costopt.files.output import PRIVATE, atomic, write_table
+from costopt.models.result import Result
+
+
+def write_json(path: Path, content: object) -> None:
+    with atomic(path, PRIVATE) as file:
+        file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
+
+
+def write_result(folder: Path, result: Result, is_final: bool = True) -> None:
+    result.best.save(folder / "model.costopt")
+    write_table(folder / "front.csv", result.front, index=True)
+    write_json(folder / "summary.json", result.summary())
+    if is_final:
+        rows = result.predictions
+        write_table(
+            folder / "predictions.csv",
+            rows if rows.index.nlevels > 1 else rows.rename_axis("row"),
+            index=True,
+            mode=PRIVATE,
+        )
+        result.report(folder / "report.html")
