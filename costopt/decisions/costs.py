@@ -140,8 +140,9 @@ def read_costs(cost_matrix: CostMatrix, classes: Classes, shares: np.ndarray) ->
 
 def correct_costs(costs: np.ndarray) -> np.ndarray:
     """Return the cost of the right decision for each class: its own label, or its best action."""
-    is_square = costs.shape[-1] == costs.shape[-2]
-    return np.diagonal(costs, axis1=-2, axis2=-1) if is_square else costs.min(axis=-1)
+    # With two classes a row's own costs can make the error the cheaper, and it is still the error.
+    is_pair = costs.shape[-2:] == (2, 2)
+    return np.diagonal(costs, axis1=-2, axis2=-1) if is_pair else costs.min(axis=-1)
 
 
 def regrets(costs: np.ndarray) -> np.ndarray:
@@ -164,8 +165,9 @@ def cost_ratio(costs: np.ndarray, first_event: int) -> float:
 def check_trade_off(costs: np.ndarray, classes: Classes, decisions: Classes) -> None:
     """Refuse costs that leave nothing to decide. Per-row costs are judged by their mean."""
     regret = regrets(costs.mean(axis=0))
-    if (regret < 0).any() and decisions is classes:
-        actual, predicted = classes.decode(np.argwhere(regret < 0)[0]).tolist()
+    mean = costs.mean(axis=0)
+    if decisions is classes and (too_cheap := mean < np.diagonal(mean)[:, None]).any():
+        actual, predicted = classes.decode(np.argwhere(too_cheap)[0]).tolist()
         raise InputError(
             f"Predicting {predicted!r} for a row that is {actual!r} is an error, yet it is cheaper "
             "than the correct answer. Rows are actual classes, columns are predictions, and "

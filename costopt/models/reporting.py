@@ -24,7 +24,7 @@ from costopt.models.summary import describe_rows, summarise
 from costopt.reports.facts import plain
 from costopt.reports.report import Report
 from costopt.validation.cohort import FEWEST_IN_CELL, Cohort
-from costopt.validation.folds import Folds, read_timeline
+from costopt.validation.folds import equal_periods, read_timeline
 
 Makers = dict[str, Callable[[], pd.DataFrame | None]]
 _COMPARED = ["expected_cost", "auroc", "sensitivity", "specificity", "net_benefit", "brier"]
@@ -133,8 +133,7 @@ def external_report(
     assert ours.costs is not None
     sweep, importance, periods = Sweep(scored, ours.costs), Importance(chain), None
     if timeline := read_timeline(table, timestamps, None):
-        order = np.unique(timeline.times, return_inverse=True)[1]
-        periods = Folds([], True, order).periods(np.arange(len(order)), scored.is_event)
+        periods = equal_periods(timeline.times, scored.is_event)
     front = build_front(sweep, chain.policy.costs).rename_axis("point")
     cohort = Cohort.of(table, chain.columns, evaluation.features, scored.is_event)
     performance = evaluation.performance()

@@ -93,6 +93,7 @@ def reporting_faults(performance: Performance) -> list[str]:
                 f"A {high} of {number(value[high])} is bought with a "
                 f"{low.replace('ppv', 'PPV')} of {number(value[low])}. Report both."
             )
+            break
     slope = performance["calibration_slope"]
     if slope["low"] is not None and (slope["high"] < 0.9 or slope["low"] > 1.1):
         faults.append(f"Calibration is poor: its slope is {number(slope['estimate'])}, not 1.")

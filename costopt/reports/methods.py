@@ -12,9 +12,9 @@ EQUATION = (
     "column: its 'per unit' coefficient times the value, or the straight line between its two "
     "nearest 'at' values (flat beyond the ends), or the coefficient of its level. A missing value "
     "takes the 'missing' line and an unseen level the 'other' line. Dates count in days since "
-    "1970. "
-    "Levels of fewer than five people are withheld. With more classes, s is each class's log-odds "
-    "against the first."
+    "1970. Weekdays run from 0 for Monday, and a season is the sine or cosine of 2 pi times the "
+    "days over 365.2425. Levels of fewer than five people are withheld. With more classes, s is "
+    "each class's log-odds against the first."
 )
 RIVALS = (
     "Differences are this model's figure less the rival's, from a paired bootstrap. A rival's raw "

@@ -82,11 +82,7 @@ class Folds:
         """Cut rows into successive periods with equal events, if the folds run forward."""
         if self.order is None:
             return None
-        count = max(len(self.blocks), _FEWEST_PERIODS)
-        starts = np.quantile(
-            self.order[rows[is_event]], np.arange(1, count) / count, method="higher"
-        )
-        return np.searchsorted(np.unique(starts), self.order[rows], side="right")
+        return equal_periods(self.order[rows], is_event, len(self.blocks))
 
     @cached_property
     def stopping_folds(self) -> list[list[int]]:
@@ -146,6 +142,12 @@ def _days_in(gap: Plain) -> float:
             return float(long[1]) * _DAYS[long[2]]
         gap = re.sub(r"(?<![a-z])d(?![a-z])", "D", gap)
     return float(pd.to_timedelta(gap, errors="coerce") / pd.Timedelta(days=1))
+
+
+def equal_periods(times: np.ndarray, is_event: np.ndarray, count: int = 0) -> np.ndarray:
+    count = max(count, _FEWEST_PERIODS)
+    starts = np.quantile(times[is_event], np.arange(1, count) / count, method="higher")
+    return np.searchsorted(np.unique(starts), times, side="right")
 
 
 def make_folds(

@@ -160,7 +160,12 @@ def refuse_telling_cost(values: np.ndarray, is_event: np.ndarray, role: str) -> 
 
 
 def refuse_oversampling(
-    matrix: np.ndarray, y: np.ndarray, classes: Classes, groups: np.ndarray | None, are_given: bool
+    matrix: np.ndarray,
+    y: np.ndarray,
+    classes: Classes,
+    groups: np.ndarray | None,
+    are_given: bool,
+    times: np.ndarray | None,
 ) -> None:
     """Refuse copies that were made to balance the classes; leave natural duplicates alone.
 
@@ -179,6 +184,8 @@ def refuse_oversampling(
         copies = counts / distinct - 1
         if repeating < 0.2 or copies[code] < 1.5 * copies[distinct.argmax()]:
             continue
+        if times is not None and _come_in_bursts(hashes[own], times[own]):
+            continue
         by_chance = _repeating_share(_hash_rows(random.permuted(matrix[own], axis=0)))
         others = _repeating_share(random.permutation(hashes[~own])[: counts[code]])
         if repeating > 3 * others and repeating > 2 * by_chance:
@@ -189,6 +196,15 @@ def refuse_oversampling(
                 "search resamples inside its folds. If the repeats are real, mark each set of "
                 "them with groups= (--groups)."
             )
+
+
+def _come_in_bursts(hashes: np.ndarray, times: np.ndarray) -> bool:
+    """Oversampling copies rows of every period alike. Real repeats, such as a fraud ring's, crowd
+    into some, and forward splits keep them together.
+    """
+    _, first, counts = np.unique(hashes, return_index=True, return_counts=True)
+    fewest = np.bincount(counts > 1, minlength=2).min()
+    return bool(fewest >= 20 and _two_sided_auroc(times[first], counts > 1) > 0.75)
 
 
 def is_discrete(matrix: np.ndarray) -> bool:

@@ -79,10 +79,16 @@ def prepare(
         columns, features, findings = _only_score(table, options.score, classes)
     else:
         columns, features, findings, groups = _examine(
-            table, y, options, costs, codes, classes, groups
+            table, y, options, costs, codes, classes, groups, timeline.times if timeline else None
         )
         if findings.grouped_by is not None:
-            folds = folding(groups=groups, found_groups=True)
+            try:
+                folds = folding(groups=groups, found_groups=True)
+            except InputError as error:
+                raise InputError(
+                    f"Rows that repeat must stay on one side of every split. {error} If they are "
+                    "separate cases, give each its own value in groups= (--groups)."
+                ) from None
     monotone = _directions(options, table, columns, classes)
     against = None if options.against is None else read_rival(table, options.against, len(classes))
     if against:
@@ -136,6 +142,7 @@ def _examine(
     y: np.ndarray,
     classes: Classes,
     groups: np.ndarray | None,
+    times: np.ndarray | None,
 ) -> tuple[Columns, Features, Findings, np.ndarray | None]:
     """Learn the columns, and put them before the guards. Return also the groups to split by."""
     kept, dropped = _positions(table, options.keep, "keep"), _positions(table, options.drop, "drop")
@@ -189,7 +196,7 @@ def _examine(
             if entity in owners and len(columns.used) > 1:
                 columns, features = columns.without(entity, features)
                 findings.identifiers.append(entity)
-    guards.refuse_oversampling(features.values, y, classes, groups, are_given=given is not None)
+    guards.refuse_oversampling(features.values, y, classes, groups, given is not None, times)
     if (
         groups is None
         and (groups := repeated_rows(features.values, columns.levels, is_event)) is not None

@@ -15,8 +15,7 @@ from scipy.sparse.csgraph import connected_components
 _COLUMNS, _QUERIES, _BLOCK, _LEAF = 30, 240, 4000, 600
 # A row is compared with its neighbours of these ranks, which lie beyond its own copies.
 _RING = slice(14, 24)
-_FEWEST_ROWS = 100
-_GRID = 256
+_FEWEST_ROWS, _FEWEST_COLUMNS = 100, 4
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,8 @@ def repeated_rows(
     sampled = np.unique(np.concatenate(blocks))
     space, events = _space(values, features, levels, sampled), is_event[sampled]
     blocks = [np.searchsorted(sampled, block) for block in blocks]
-    for kind in ("nearness", "agreement"):
+    # In very few dimensions, every row's nearest neighbour stands out from the ring.
+    for kind in ("nearness", "agreement") if len(features) >= _FEWEST_COLUMNS else ("agreement",):
         first, second = _evident_links(getattr(space, kind), blocks, events, random)
         if len(first):
             whole = _space(values, features, levels, np.arange(len(values)))

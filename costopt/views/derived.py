@@ -110,12 +110,13 @@ def _arithmetic(
         len(c.profile.values) == 2 for c in training.columns.used if isinstance(c, NumberColumn)
     ]
     numbers = numbers[training.free[numbers] & ~np.array(is_flag, bool)]
-    leading = numbers[np.argsort(-residuals.gains[numbers], kind="stable")][
-        : settings["quantities"]
-    ]
-    first, gains = formulas.best_formulas(
-        pool, formulas.all_formulas(leading, leading), residuals, settings["kept"]
+    numbers = numbers[np.argsort(-residuals.gains[numbers], kind="stable")]
+    leading = numbers[: settings["quantities"]]
+    alike = formulas.between_likes(
+        pool[residuals.rows[:: len(residuals.rows) // 1000 + 1]], numbers[:200]
     )
+    candidates = np.unique(np.vstack([formulas.all_formulas(leading, leading), alike]), axis=0)
+    first, gains = formulas.best_formulas(pool, candidates, residuals, settings["kept"])
     dates = (
         values.shape[1]
         + np.flatnonzero(training.free[_starts_of(training, DateColumn)])[:_MOST_DATES]

@@ -10,6 +10,7 @@ from costopt.views.rates import Lookup, keys_of
 RATIO, DIFFERENCE, PRODUCT = range(3)
 _BINS, _CHUNK = 12, 200
 _FEWEST_IN_LEVEL = 3
+_PARTNERS, _ALIKE = 4, 0.8
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,24 @@ def compute(pool: np.ndarray, formulas: np.ndarray) -> np.ndarray:
 def all_formulas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     pairs = {(min(a, b), max(a, b)) for a in first.tolist() for b in second.tolist() if a != b}
     return np.array([(op, *pair) for pair in sorted(pairs) for op in range(3)], int).reshape(-1, 3)
+
+
+def between_likes(sample: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the ratio and difference of each column and those that rank the rows most alike.
+
+    Trees cannot see the small gap between two such columns, and neither need matter alone.
+    """
+    ranks = pd.DataFrame(sample[:, columns]).rank(pct=True).fillna(0.5).to_numpy() - 0.5
+    ranks /= np.linalg.norm(ranks, axis=0) + 1e-9
+    likeness = ranks.T @ ranks - 2 * np.eye(len(columns))
+    pairs = {
+        (min(columns[a], columns[b]), max(columns[a], columns[b]))
+        for a, partners in enumerate(np.argsort(-likeness, axis=1)[:, :_PARTNERS])
+        for b in partners
+        if likeness[a, b] > _ALIKE
+    }
+    found = [(operation, *pair) for pair in sorted(pairs) for operation in (RATIO, DIFFERENCE)]
+    return np.array(found, int).reshape(-1, 3)
 
 
 def best_formulas(

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LINEAR, patients, quick_search
+from helpers import LINEAR, graded, patients, quick_search
 
 import costopt
 from costopt.decisions.capacity import decide_within
@@ -77,3 +77,19 @@ def test_each_period_has_its_own_places(result, data):
 def test_a_bad_capacity_is_refused(result, data, arguments):
     with pytest.raises(costopt.CostoptError, match=r"capacity|week"):
         result.select(cost_matrix=ACTIONS).predict(data[0], **arguments)
+
+
+def test_as_many_actions_as_classes_need_not_pair_off():
+    X, y = graded(600)
+    costs = pd.DataFrame(
+        {"home": [0, 9, 30], "call": [1, 5, 20], "admit": [4, 2, 1]}, ["well", "mild", "severe"]
+    )
+    model = quick_search(X, y, costs, positive=["mild", "severe"], space=LINEAR).best
+    expected = model.predict_proba(X) @ costs.loc[model.classes_].to_numpy()
+    plan = costs.columns[expected.argmin(axis=1)]
+    assert model.predict(X).tolist() == plan.tolist()
+    paid = np.mean([costs.loc[pair] for pair in zip(y, plan, strict=True)])
+    perfect, constant = costs.loc[y].min(axis=1).mean(), costs.loc[y].mean().min()
+    assert model.evaluate(X, y)["estimate"]["relative_cost"] == pytest.approx(
+        (paid - perfect) / (constant - perfect)
+    )

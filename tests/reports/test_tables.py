@@ -18,7 +18,10 @@ def test_the_cohort_table_equals_pandas(result, data):
 
 def test_subgroups_equal_scikit_learn_and_stand_on_the_page(result, tmp_path):
     X, y = patients(1500, seed=9)
-    report = result.best.report(X, y, tmp_path / "page.html", by="stage", against="age")
+    report = result.best.report(
+        X, y, tmp_path / "page.html", by="stage", against="age", timestamps="seen"
+    )
+    assert report.tables["periods"]["rows"].drop("overall").sum() == 1500
     page, chances = (tmp_path / "page.html").read_text("utf-8"), result.best.predict_proba(X)[:, 1]
     for stage, rows in X.groupby("stage").indices.items():
         auroc = report.tables["subgroups"].loc[stage, "auroc"]

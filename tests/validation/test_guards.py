@@ -107,7 +107,9 @@ def test_a_telling_code_is_a_feature_with_its_figure_for_new_levels():
     result, (new, truth) = quick_search(*rows(0, 0), n_trials=4), rows(1, 100)
     facts, true = result.summary(), roc_auc_score(truth, result.best.predict_proba(new)[:, 1])
     assert facts["performance"]["auroc"]["estimate"] > true + 0.08
-    assert facts["new_levels"] == {"clinic_id": pytest.approx(true, abs=0.04)}
+    # For a new clinic only x is left to go by.
+    X, y = rows(0, 0)
+    assert facts["new_levels"] == {"clinic_id": pytest.approx(roc_auc_score(y, X["x"]), abs=0.02)}
     assert set(facts["leading_columns"]) == {"x", "clinic_id"}
     assert "new level of 'clinic_id'" in " ".join(str(result).split())
 
@@ -120,3 +122,12 @@ def test_the_summary_names_the_leading_columns_of_a_wide_table():
         "g77",
         "g3",
     ] and "leans most on 'g77'" in str(result)
+
+
+def test_copies_in_a_burst_are_real_and_copies_from_all_times_are_not():
+    X, y = patients(3000)
+    events = X[y == "yes"].sort_values("seen").index
+    burst, spread = (np.r_[X.index, rows, rows] for rows in (events[:200], events[::3]))
+    assert len(prepare(X.loc[burst], y[burst], timestamps="seen")[0].y) == 3400
+    with pytest.raises(costopt.CostoptError, match="looks oversampled"):
+        prepare(X.loc[spread], y[spread], timestamps="seen")

@@ -178,3 +178,12 @@ def test_monotone_columns_hold_in_every_member(direction):
     ):
         steps = np.diff(model.predict_proba(grid, check=False)[:, 1].reshape(20, 50))
         assert (direction * steps >= -1e-15).all()
+
+
+def test_the_gap_between_two_like_columns_is_found_among_many():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(1500, 40))).add_prefix("x")
+    gap = random.normal(size=1500)
+    X["twin"] = X["x39"] + gap / 100
+    found = quick_search(X, gap + random.logistic(size=1500) / 3 > 1.2, space="default", n_trials=4)
+    assert found.best.performance["estimate"]["auroc"] > 0.85
