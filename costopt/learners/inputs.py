@@ -50,12 +50,10 @@ class Dataset:
     @classmethod
     def of(cls, problem: Problem, features: Features) -> "Dataset":
         columns = problem.columns
-        directions = np.array([problem.monotone.get(c.name, 0.0) for c in columns.used])[
-            columns.owners
-        ]
-        directions[(directions != 0) & ~np.isin(np.arange(len(directions)), columns.starts)] = (
-            np.nan
-        )
+        by_column = np.array([problem.monotone.get(c.name, 0) for c in columns.used], float)
+        directions = by_column[columns.owners]
+        is_part = ~np.isin(np.arange(len(directions)), columns.starts)
+        directions[(directions != 0) & is_part] = np.nan
         rows = (features, problem.y, problem.weights, problem.groups, columns)
         return cls(
             *rows, problem.cost_values, problem.classes.first_event, problem.folds, directions

@@ -77,6 +77,7 @@ def test_monotone_columns_hold_exactly_on_a_grid(tmp_path):
     for column, grid in (("noise", np.linspace(-5, 5, 40)), ("age", np.linspace(99, 20, 40))):
         chances = model.predict_proba(rows.assign(**{column: np.tile(grid, 30)}), check=False)
         assert (np.diff(chances[:, 1].reshape(30, 40)) >= 0).all()
+    assert quick_search(X[["age"]], y, monotone={"age": 1}).best.columns == ["age"]
     with pytest.raises(costopt.CostoptError, match="has an order"):
         quick_search(X, y, monotone={"stage": 1})
 
