@@ -1,7 +1,7 @@
 """Check what follows a search, on simulations with a known truth and on two trials' tables.
 
-    python benchmarks/after.py scores differences monotone report
-    python benchmarks/after.py sites --data DATA
+python benchmarks/after.py scores differences monotone report
+python benchmarks/after.py sites --data DATA
 """
 
 import argparse

@@ -91,7 +91,7 @@ def search(
         against: A score or a 0/1 rule in use, as a column or a value per row, to compare with.
         prevalence: The event rate where the model will be used, if it differs from y's.
         blend: With False, the model is the best single pipeline.
-        n_jobs: Local workers, each with one thread.
+        n_jobs: Workers, each with one thread. On a cluster, -1 takes every CPU.
         ray: "local", "auto" or a cluster's address.
         run_dir: Keep the run in this folder, and resume it if it exists.
         random_state: The seed. With `n_trials` and one worker it fixes the result.
@@ -149,7 +149,7 @@ def run_search(
         proposer = Proposer(space, problem, study, seed, fitter.promises)
         loop: Loop = Loop(proposer, pool, budget, outputs, progress, callbacks)
         job = TrialJob(problem, fitter, space.unavailable())
-        with compute.workers(job) as workers:
+        with compute.workers(job, loop.time_left) as workers:
             budget.ended_by = loop.run(workers)
             finished = result()
         if folder and outputs:

@@ -93,7 +93,7 @@ class Training(Naming):
     drop: Annotated[Texts, _option("Leave a column out. Repeatable.", "COLUMN")] = None
     keep: Annotated[Texts, _option("Use a column whatever the check says.", "COLUMN")] = None
     categorical: Annotated[Texts, _option("A column of codes, not quantities.", "COLUMN")] = None
-    n_jobs: Annotated[int, Option(help="Local workers; -1 for all cores.")] = -1
+    n_jobs: Annotated[int, Option(help="Workers; -1 for all cores or the whole cluster.")] = -1
     ray: Annotated[Text, _option("local, auto or a cluster's HOST:PORT.", "ADDRESS")] = None
     random_state: Annotated[int, Option("--seed", "--random-state", help="The random seed.")] = 0
     verbose: Annotated[bool, Option("--verbose/--quiet", help="Show progress.")] = True

@@ -1,17 +1,14 @@
 """The run folder: what a search writes so that it can be resumed, watched and reopened."""
 
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, replace
 from pathlib import Path
-from typing import Any
 
 import optuna
 from filelock import FileLock, Timeout
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from costopt.chain.assembly import Kept
@@ -19,11 +16,11 @@ from costopt.errors import InputError, RunError, listing
 from costopt.files.output import PARTIAL_SUFFIX, PRIVATE, atomic
 from costopt.hints import FilePath, Plain
 from costopt.models.outputs import write_json
+from costopt.runs import journal
 from costopt.storage.archive import read_archive, write_archive
 from costopt.storage.foreign import Trusted
 from costopt.storage.migrations import FORMAT_VERSION, migrated
 from costopt.tuning.budget import Spent
-from costopt.tuning.history import STUDY_NAME, new_study
 from costopt.tuning.pool import survivors
 from costopt.tuning.result import RunSettings
 from costopt.tuning.space import changed
@@ -35,16 +32,6 @@ _SETTINGS_KEYS = ("space_name", "is_preset", "space", "blend", "versions")
 _PROGRESS_KEYS = ("elapsed", "time_budget", "n_trials", "ended_by")
 # A killed driver's workers share its lock for the moment that they outlive it.
 _LOCK_WAIT_SECONDS = 1.5
-
-
-class _AlreadyLocked:
-    """The driver's lock guards the journal. Optuna's own would go stale when it is killed."""
-
-    def acquire(self) -> bool:
-        return True
-
-    def release(self) -> None:
-        return None
 
 
 class RunFolder:
@@ -132,7 +119,9 @@ class RunFolder:
             (self.path / "problem.zip").unlink(missing_ok=True)
             signature, settings = given
         self._refuse_differences(
-            _comparable(signature, settings), _comparable(*given) | _same_space(settings, given[1])
+            _comparable(signature, settings),
+            _comparable(*given) | _same_space(settings, given[1]),
+            problem,
         )
         header = {"format": "costopt run", "format_version": FORMAT_VERSION, "signature": signature}
         stored = dict(zip(_SETTINGS_KEYS, astuple(settings), strict=True))
@@ -144,13 +133,18 @@ class RunFolder:
             write_archive(file, problem)
         return problem, settings
 
-    def _refuse_differences(self, stored: dict[str, Plain], given: dict[str, Plain]) -> None:
+    def _refuse_differences(
+        self, stored: dict[str, Plain], given: dict[str, Plain], problem: Problem
+    ) -> None:
         words = {
             "X": "the data (X)",
             "y": "the labels (y)",
             "cost_matrix": "the costs (cost_matrix)",
         }
         words |= {"random_state": "random_state (--seed)"}
+        if stored["X"] != given["X"] and (before := self.problem().cohort) and problem.cohort:
+            names = before.columns_unlike(problem.cohort)
+            words["X"] += f" at {listing(names)}" if names else ""
         plain = (
             "positive",
             "cv",
@@ -179,36 +173,10 @@ class RunFolder:
         return read_archive(self.path / "problem.zip", Problem)
 
     def open_study(self) -> optuna.Study:
-        """Open the journal for writing, mending whatever a crash left."""
-        self._journal.touch(PRIVATE)
-        # The next write would be glued to a torn line, which corrupts the study for good.
-        os.truncate(self._journal, self._journal.read_bytes().rfind(b"\n") + 1)
-        Path(f"{self._journal}.lock").unlink(missing_ok=True)
-        storage = self._storage()
-        is_new = not storage.get_all_studies()
-        study = (
-            new_study(storage) if is_new else optuna.load_study(study_name=None, storage=storage)
-        )
-        number = storage.get_study_id_from_name(STUDY_NAME)
-        for trial in study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
-            trial_id = storage.get_trial_id_from_study_id_trial_number(number, trial.number)
-            for key, value in (("cause", "stopped"), ("reason", "stopped: its driver was lost")):
-                storage.set_trial_user_attr(trial_id, key, value)
-            study.tell(trial.number, state=TrialState.FAIL)
-        return study
-
-    def _storage(self) -> JournalStorage:
-        lock: Any = _AlreadyLocked()
-        return JournalStorage(JournalFileBackend(str(self._journal), lock))
+        return journal.open_study(self._journal)
 
     def trials(self) -> list[optuna.trial.FrozenTrial]:
-        """Read the journal without writing to it."""
-        if not self._journal.exists():
-            return []
-        storage = self._storage()
-        if not storage.get_all_studies():
-            return []
-        return storage.get_all_trials(storage.get_study_id_from_name(STUDY_NAME), deepcopy=False)
+        return journal.read_trials(self._journal)
 
     def keep(self, kept: Kept) -> None:
         with atomic(self.path / "pool" / f"{kept.number}.zip", PRIVATE) as file:
@@ -238,13 +206,14 @@ class RunFolder:
 
     def progress(self, live: bool = False) -> Spent:
         """With a `live` driver, the time since its last note counts too."""
-        path = self.path / "progress.json"
-        if not path.exists():
-            return Spent()
-        found = json.loads(path.read_bytes())
-        spent = Spent(*(found[key] for key in _PROGRESS_KEYS))
-        since = time.time() - found["written"] if live else 0
-        return replace(spent, elapsed=spent.elapsed + since)
+        try:
+            found = json.loads((self.path / "progress.json").read_bytes())
+            spent = Spent(*(found[key] for key in _PROGRESS_KEYS))
+            since = time.time() - found["written"] if live else 0
+            return replace(spent, elapsed=spent.elapsed + since)
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            # The journal knows when the last trial ended.
+            return Spent(max((t.user_attrs.get("elapsed", 0.0) for t in self.trials()), default=0))
 
 
 def _comparable(signature: dict[str, Plain], settings: RunSettings) -> dict[str, Plain]:

@@ -40,8 +40,8 @@ def new_study(storage: optuna.storages.BaseStorage | None = None) -> optuna.Stud
 
 
 def is_accident(trial: FrozenTrial) -> bool:
-    """Return whether a trial ended through no fault of its candidate, which then runs again."""
-    return trial.user_attrs.get("cause") in ("stopped", "lost")
+    """Return whether a trial was stopped unfinished. If it was an opening one, it runs again."""
+    return trial.user_attrs.get("cause") == "stopped"
 
 
 def counts_toward_budget(trial: FrozenTrial) -> bool:

@@ -70,7 +70,6 @@ class Loop:
         self.pool, self.budget, self.keeper, self.progress = pool, budget, keeper, progress
         self.running: dict[int, Running] = {}
         self.reasons: Counter[str] = Counter()
-        self.crashes: Counter[str] = Counter()
         self.interrupted = False
         self.traceback: str | None = None
         self.finished = self.last_gain = 0
@@ -176,12 +175,8 @@ class Loop:
         trial, seconds = running.trial, time.monotonic() - running.started
         for key, value in (vars(failure) | {"seconds": seconds}).items():
             trial.set_user_attr(key, value)
-        classifier, cause = running.candidate.classifier, failure.cause
-        self.crashes[classifier] += cause == "crash"
-        accident = cause in ("stopped", UNEXPECTED) or (
-            cause == "crash" and self.crashes[classifier] <= 3
-        )
-        state = TrialState.FAIL if accident else TrialState.PRUNED
+        cause = failure.cause
+        state = TrialState.FAIL if cause in ("stopped", "lost", UNEXPECTED) else TrialState.PRUNED
         finished = self.study.tell(trial, state=state)
         if cause != "stopped":
             self.reasons[failure.reason] += 1
@@ -222,6 +217,8 @@ class Loop:
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
         def stop(number: int, frame: object) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
             self.interrupted = True
 
         on_main_thread = threading.current_thread() is threading.main_thread()

@@ -38,9 +38,6 @@ class Opening:
         self._entries, self._postponed = entries, set[int]()
         self.waiting = {n: entry for n, entry in enumerate(entries) if n not in used}
 
-    def repeat(self, number: int) -> None:
-        self.waiting = {number: self._entries[number]} | self.waiting
-
     def take(self, allowance: float) -> tuple[int, Parameters] | None:
         """Return the number and Optuna parameters of the next entry that fits in `allowance`."""
         while self.waiting:

@@ -47,6 +47,10 @@ class Cohort:
             rows,
         )
 
+    def columns_unlike(self, other: "Cohort") -> list[str]:
+        tables = pd.concat([self.table(), other.table()])
+        return tables.drop_duplicates(keep=False)["column"].unique().tolist()
+
     def table(self) -> pd.DataFrame:
         """A quantity has its quartiles and a level its count. NaN is withheld."""
         return pd.DataFrame(self.predictors, columns=[*_HEADINGS, *_FIGURES])

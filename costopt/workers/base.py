@@ -17,7 +17,7 @@ UNEXPECTED = "unexpected error"
 @dataclass(frozen=True)
 class Failure:
     """`cause` is unworkable, error (a library refused the task), unexpected error, out of memory,
-    crash, timeout or stopped. The two errors keep their `traceback`.
+    crash, lost (with its node), timeout or stopped. The two errors keep their `traceback`.
     """
 
     cause: str

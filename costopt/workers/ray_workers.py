@@ -2,10 +2,13 @@
 
 import faulthandler
 import signal
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pickle import PickleBuffer
 from typing import Any
 
@@ -20,12 +23,16 @@ from costopt.workers.ray_cluster import connected
 _POLL_SECONDS = 1.0
 _WATCHDOG_SECONDS = 5
 _EMPTY_CLUSTER_SECONDS = 300
+_START_SECONDS, _LONGEST_WAIT_SECONDS = 15, 3600
+_COPIES_OF_DATA = 4
+_OPTIONAL = "xgboost"
 # The job that this process last served, with the caches that it has built up.
 _resident: dict[str, Job] = {}
 
 
 class RayWorkers:
-    def __init__(self, job: Job, address: str, cpus: int) -> None:
+    def __init__(self, job: Job, address: str, cpus: int, most: int | None) -> None:
+        self._most = most
         self._running: dict[object, int] = {}
         buffers: list[PickleBuffer] = []
         cloudpickle.dumps(job, buffer_callback=buffers.append)
@@ -33,21 +40,50 @@ class RayWorkers:
             size = sum(buffer.raw().nbytes for buffer in buffers)
             self._ray = stack.enter_context(connected(address, cpus, size))
             # In a list the reference stays unresolved, so a worker fetches the data only once.
-            self._shared = (uuid.uuid4().hex, [self._ray.put(job)], library_versions())
-            self._remote = self._ray.remote(num_cpus=1, max_retries=0)(_entry_point())
+            self._shared = (uuid.uuid4().hex, [self._ray.put(job)], _versions())
+            # A request that no node can meet would wait for ever.
+            largest = max(node["Resources"].get("memory", 0) for node in self._ray.nodes())
+            memory = int(min(_COPIES_OF_DATA * size, largest))
+            options = {"num_cpus": 1, "max_retries": 0} | ({"memory": memory} if memory else {})
+            self._remote = self._ray.remote(**options)(_entry_point())
             self._session = stack.pop_all()
         self._cpus, self._polled, self._had_cpus = 0, -_POLL_SECONDS, time.monotonic()
+
+    def await_cpu(self, patience: float, say: Callable[[str], None]) -> None:
+        """Ray does not tell a queued task from a running one, so an empty task goes first."""
+        probe = self._ray.remote(num_cpus=1)(lambda: None).remote()
+        if self._ray.wait([probe], timeout=_START_SECONDS / 3)[0]:
+            return
+        patience = min(max(patience, _START_SECONDS), _LONGEST_WAIT_SECONDS)
+        total = self._ray.cluster_resources().get("CPU", 0)
+        say(
+            f"Waiting up to {patience:.0f} s for one of the Ray cluster's {total:g} CPUs to be "
+            "free."
+        )
+        if not self._ray.wait([probe], timeout=patience)[0]:
+            self._ray.cancel(probe)
+            raise RunError(
+                f"No CPU of the Ray cluster came free in {patience:.0f} s. Add a node, wait for "
+                "the other jobs to end, or leave out ray= (--ray) to use this machine."
+            )
 
     def capacity(self) -> int:
         now = time.monotonic()
         if now - self._polled > _POLL_SECONDS:
-            self._cpus, self._polled = int(self._ray.cluster_resources().get("CPU", 0)), now
+            try:
+                self._cpus, self._polled = int(self._ray.cluster_resources().get("CPU", 0)), now
+            except self._ray.exceptions.RayError as error:
+                raise RunError(
+                    f"The Ray cluster's head no longer answers ({type(error).__name__}). Restart "
+                    "it and run the search again: a run folder keeps the finished trials."
+                ) from None
         if self._cpus:
             self._had_cpus = now
         elif now - self._had_cpus > _EMPTY_CLUSTER_SECONDS:
             raise RunError("The Ray cluster has had no CPUs for five minutes. Add a worker node.")
-        # One waiting task is what tells an autoscaler to start a node.
-        return max(1, self._cpus)
+        # Waiting tasks are what tell an autoscaler to start nodes.
+        wanted = self._cpus + 1 + self._cpus // 4
+        return min(wanted, self._most or wanted)
 
     def submit(self, key: int, task: object, limit: float) -> None:
         self._running[self._remote.remote(*self._shared, cloudpickle.dumps(task), limit)] = key
@@ -61,9 +97,13 @@ class RayWorkers:
         try:
             reply = self._ray.get(reference)
         except errors.OutOfMemoryError:
-            return Failure("out of memory", "Ray ended it because its node was short of memory")
+            return Failure(
+                "out of memory", "its node was short of memory: lower n_jobs or use larger nodes"
+            )
+        except (errors.NodeDiedError, errors.LocalRayletDiedError, errors.ObjectLostError) as error:
+            return Failure("lost", f"its node or its result was lost ({type(error).__name__})")
         except errors.RayError as error:
-            return Failure("crash", f"its worker or its node died ({type(error).__name__})")
+            return Failure("crash", f"its worker died ({type(error).__name__})")
         if isinstance(reply, str):
             raise RunError(
                 f"A Ray worker cannot run this search: {reply}. Install the same versions of "
@@ -101,13 +141,7 @@ def serve(token: str, job: list[Any], versions: dict[str, str], task: bytes, lim
     import ray
 
     if token not in _resident:
-        differing = [
-            f"{name} is {found} there and {versions.get(name)} on the driver"
-            for name, found in library_versions().items()
-            if found != versions.get(name)
-        ]
-        if differing:
-            raise ImportError("; ".join(differing))
+        _refuse_other_versions(versions, set(versions) - {_OPTIONAL})
         _resident.clear()
         try:
             _resident[token] = ray.get(job[0])
@@ -118,7 +152,28 @@ def serve(token: str, job: list[Any], versions: dict[str, str], task: bytes, lim
             reply = attempt(_resident[token], cloudpickle.loads(task))
     except _Overtime:
         reply = TIMED_OUT
+    _refuse_other_versions(versions, {_OPTIONAL} & set(sys.modules))
     return bytes(cloudpickle.dumps(reply))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """Return the versions that shape a trial. Optuna runs on the driver alone."""
+    found = {name: number for name, number in library_versions().items() if name != "optuna"}
+    for distribution in (_OPTIONAL, f"{_OPTIONAL}-cpu"):
+        with suppress(PackageNotFoundError):
+            found[_OPTIONAL] = version(distribution)
+    return found
+
+
+def _refuse_other_versions(drivers: dict[str, str], names: set[str]) -> None:
+    differing = [
+        f"{name} is {_versions().get(name)} there and {drivers.get(name)} on the driver"
+        for name in sorted(names)
+        if _versions().get(name) != drivers.get(name)
+    ]
+    if differing:
+        raise ImportError("; ".join(differing))
 
 
 class _Overtime(BaseException):

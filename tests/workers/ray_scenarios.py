@@ -66,7 +66,9 @@ def two_nodes():
         space = costopt.Space("fast", classifiers=[], resamplers=["none"])
         space = space.with_classifier("slow", Troubled("slow", str(witness)))
         with ThreadPoolExecutor(1) as pool:
-            search = pool.submit(quick_search, *DATA, space=space, n_trials=30, ray="auto")
+            search = pool.submit(
+                quick_search, *DATA, space=space, n_trials=30, ray="auto", n_jobs=-1
+            )
             while not witness.read_text() and not search.done():
                 time.sleep(0.1)
             second = cluster.add_node(**node)
@@ -76,17 +78,25 @@ def two_nodes():
             cluster.remove_node(second, allow_graceful=False)
             trials = search.result().trials
         assert len(set(witness.read_text().split())) == 2
-        assert len(trials) == 30 and (trials["state"] == "COMPLETE").sum() >= 27
+        assert trials["state"].tolist() == ["COMPLETE"] * 30
         assert ray.is_initialized()
 
-        older = ray_workers.library_versions() | {"lightgbm": "0.1"}
+        older = ray_workers._versions() | {"lightgbm": "0.1"}
         with (
-            patch.object(ray_workers, "library_versions", lambda: older),
+            patch.object(ray_workers, "_versions", lambda: older),
             pytest.raises(
                 costopt.CostoptError, match=r"lightgbm is .* there and 0\.1 on the driver"
             ),
         ):
             quick_search(*DATA, ray="auto")
+
+        others_job = ray.remote(num_cpus=1)(type("Holder", (), {"ready": lambda self: 1})).remote()
+        ray.get(others_job.ready.remote())
+        with (
+            patch.object(ray_workers, "_START_SECONDS", 1),
+            pytest.raises(costopt.CostoptError, match="No CPU of the Ray cluster came free"),
+        ):
+            quick_search(*DATA, ray="auto", time_budget=1)
     finally:
         ray.shutdown()
         cluster.shutdown()

@@ -71,3 +71,8 @@ def test_without_the_extra_the_error_names_the_command(data, monkeypatch, tmp_pa
     with pytest.raises(costopt.CostoptError, match=r'pip install "costopt\[ray\]"'):
         quick_search(*data, ray="local", run_dir=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_ray_client_addresses_are_refused_by_name(data):
+    with pytest.raises(costopt.CostoptError, match="Ray Client"):
+        quick_search(*data, ray="ray://127.0.0.1:10001")
