@@ -92,6 +92,25 @@ def scale(scratch):
         )
 
 
+def million_raw(scratch):
+    """A million rows with free text and 100,000 levels."""
+    random, rows = np.random.default_rng(0), 10**6
+    words, shop = random.zipf(1.3, (rows, 8)) % 20_000, random.integers(100_000, size=rows)
+    vocabulary = np.array(
+        ["".join(w) for w in random.choice(list("abcdefghilmnorstu"), (20_000, 6))]
+    )
+    X = pd.DataFrame(random.normal(size=(rows, 5))).add_prefix("x")
+    X = X.assign(note=[" ".join(row) for row in vocabulary[words]], shop=[f"s{n}" for n in shop])
+    logits = X["x0"] + random.normal(size=100_000)[shop] + 2 * (words == 30).any(axis=1) - 4
+    y = random.logistic(size=rows) < logits
+    with watching_memory() as samples:
+        start = time.perf_counter()
+        model = SEARCH(X, y, time_budget=120).best
+        auroc, took = model.performance["estimate"]["auroc"], time.perf_counter() - start
+    print(f"{took:.0f} s, {np.max(samples, axis=0)[2]:.0f} MB in all, AUROC {auroc:.3f}")
+    print(model.recipe.filter(["view", "classifier", "weight"]))
+
+
 def reading(scratch):
     from costopt.columns.schema import learn_columns
     from costopt.columns.table import Table
@@ -271,7 +290,8 @@ def driver(scratch):
 
 if __name__ == "__main__":
     parts = {
-        f.__name__: f for f in (scale, reading, startup, features, compare, workers, ray, driver)
+        f.__name__: f
+        for f in (scale, million_raw, reading, startup, features, compare, workers, ray, driver)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
