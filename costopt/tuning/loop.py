@@ -217,8 +217,6 @@ class Loop:
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
         def stop(number: int, frame: object) -> None:
-            if self.interrupted:
-                raise KeyboardInterrupt
             self.interrupted = True
 
         on_main_thread = threading.current_thread() is threading.main_thread()
