@@ -172,7 +172,8 @@ def _is_arrow(X: object) -> bool:
 
 
 def _as_raw(X: TableLike) -> RawTable:
-    if isinstance(X, Mapping):
+    # One kind of sparse matrix is a dict too.
+    if isinstance(X, Mapping) and not issparse(X):
         has_rows = len(X) > 0 and all(np.ndim(cell) == 1 for cell in X.values())
         return RawTable(pd.DataFrame(dict(X) if has_rows else [dict(X)]), has_index=False)
     if isinstance(X, list | tuple) and len(X) and all(isinstance(row, Mapping) for row in X):

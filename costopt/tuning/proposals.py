@@ -21,7 +21,7 @@ from costopt.tuning.space import Space
 from costopt.validation.problem import Problem
 from costopt.views.registry import PLAIN
 
-_VIEWS_LEAD = 0.5
+_VIEWS_LEAD, _VIEWS_AT_MOST = 0.5, 0.9
 
 
 class Proposer:
@@ -88,7 +88,8 @@ class Proposer:
             return False
         if all(family_of(kept.recipe)[0] == PLAIN for kept in pool):
             return False
-        share = self._families.share_of_views(list(pool))
+        # The opening keeps some of the time, or it might never end.
+        share = min(self._families.share_of_views(list(pool)), _VIEWS_AT_MOST)
         return (
             share > _VIEWS_LEAD and self._seconds[True] * (1 - share) < self._seconds[False] * share
         )

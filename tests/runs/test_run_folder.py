@@ -45,7 +45,9 @@ def launch(tmp_path):
 
 def finished(folder):
     trials = RunFolder(folder).trials()
-    return {t.number: (t.value, t.params) for t in trials if t.state.name == "COMPLETE"}
+    return {
+        t.number: (t.value, t.user_attrs["recipe"]) for t in trials if t.state.name == "COMPLETE"
+    }
 
 
 def wait_for(condition):

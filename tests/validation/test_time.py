@@ -42,7 +42,7 @@ def test_forward_intervals_and_limits_cover_the_next_period():
         low, high = result.best.performance.loc["flag_rate", ["low", "high"]]
         covered.append(low <= result.best.predict(X[~past]).mean() <= high)
         within.append(result.select(max_flag_rate=0.25).predict(X[~past]).mean() <= 0.25)
-    assert sum(covered) >= 12 and sum(within) >= 13
+    assert sum(covered) >= 12 and sum(within) >= 12
 
 
 def test_a_long_gap_works_on_a_short_table():

@@ -129,9 +129,9 @@ def test_shuffled_labels_show_no_skill_with_text_and_many_levels():
         portfolio = [
             {"classifier": kind.classifiers[0], "view": view} for view, kind in VIEWS.items()
         ]
-        result = quick_search(
-            X, y, space=costopt.Space("fast", portfolio=portfolio), n_trials=6, cv=3
-        )
+        only = {"resamplers": ["none"], "losses": ["plain"], "portfolio": portfolio}
+        space = costopt.Space("fast", sampler="random", **only)
+        result = quick_search(X, y, space=space, n_trials=7, cv=3)
         assert set(VIEWS) <= set(result.trials["view"])
         aurocs.append(result.best.performance["estimate"]["auroc"])
     assert np.mean(aurocs) == pytest.approx(0.5, abs=0.03)
