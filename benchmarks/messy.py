@@ -1,4 +1,4 @@
-"""The parts of honesty.py that need real tables: spoilt ones, forward intervals, idle dates."""
+"""The parts of honesty.py that need real tables: spoilt and untouched ones, and time."""
 
 import json
 import time
@@ -6,10 +6,14 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
+from protocol import break_even, relative_cost
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
 from spoiling import WAYS
 
 import costopt
+from costopt.validation.preparing import prepare
+from costopt.validation.problem import DataOptions
 
 SPOILT = """framingham stroke seer_breast_cancer support2 taiwan_credit telco_churn bank_marketing
 give_me_some_credit brfss_heart diabetes_readmission cost_credit_pakdd gusto_mortality
@@ -57,8 +61,48 @@ def one_spoilt(job):
 def spoilt(folders):
     found = gathered(one_spoilt, [(folders, name) for name in SPOILT])
     figures = found[["stopped", "honest", "flatters", "gap"]].astype(float).fillna({"flatters": 0})
-    print(figures.groupby(found["way"]).mean().round(3), figures.mean().round(3), sep="\n")
+    overall = figures[found["way"] != "left_alone"].mean()
+    print(figures.groupby(found["way"]).mean().round(3), overall.round(3), sep="\n")
     print(found[~found["honest"]].round(3).to_string())
+
+
+def one_untouched(path):
+    """Search with and without the guards, on each of three splits in which they change anything."""
+    table, y = read([path.parent], path.stem)
+    y, records = (y > 0).astype(int), []
+    costs = np.array([[[0, 1], [(1 - y.mean()) / y.mean(), 0]]])
+    for seed in range(3):
+        sizes = {"train_size": min(10_000, 2 * len(y) // 3), "test_size": min(30_000, len(y) // 3)}
+        X, new, labels, truth = train_test_split(table, y, stratify=y, random_state=seed, **sizes)
+        try:
+            found = prepare(X, labels, costs[0], DataOptions())[0].findings
+        except costopt.CostoptError as error:
+            return [{"table": path.stem, "acted": f"refused: {str(error)[:60]}"}]
+        if found.grouped_by is None and not found.identifiers:
+            continue
+        guarded, free = (
+            costopt.search(X, labels, costs[0], **QUICK | {"cv": 5, "n_trials": 12} | options).best
+            for options in ({}, {"groups": np.arange(len(X)), "keep": list(X)})
+        )
+        each = costs.repeat(len(new), axis=0)
+        with_guards, without = (
+            relative_cost(truth, break_even(model.predict_proba(new), each), each)
+            for model in (guarded, free)
+        )
+        acted = "grouped" * (found.grouped_by is not None) + "".join(
+            f" dropped {name}" for name in found.identifiers
+        )
+        records.append({"table": path.stem, "acted": acted, "loss": with_guards - without})
+    return records
+
+
+def untouched(folders):
+    paths = sorted(path for folder in folders for path in folder.glob("*.parquet"))
+    found = gathered(one_untouched, paths).reindex(columns=["table", "acted", "loss"])
+    print(f"Of {len(paths)} tables, the guards changed nothing in those that are not listed.")
+    print(
+        found.groupby(["table", "acted"])["loss"].agg(["mean", "sem", "size"]).round(4).to_string()
+    )
 
 
 def one_forward(job):
@@ -127,4 +171,4 @@ def gathered(function, jobs):
     return found
 
 
-PARTS = {part.__name__: part for part in (spoilt, forward, dates)}
+PARTS = {part.__name__: part for part in (spoilt, untouched, forward, dates)}

@@ -54,6 +54,11 @@ def telling_record_number(X, y, random, strength):
     return X.assign(lfd=1000 + np.cumsum(random.integers(1, 9, len(X)))[order]), y
 
 
+def left_alone(X, y, random, strength):
+    """The control, which shows how often chance alone fails a run."""
+    return X, y
+
+
 # Each way, with the words that the right refusal must hold.
 WAYS = {
     visits: "groups=",
@@ -62,4 +67,5 @@ WAYS = {
     smote: "original rows",
     filled_for_events: "'ended'",
     telling_record_number: "'lfd'",
+    left_alone: "no refusal is right",
 }

@@ -16,6 +16,9 @@ _COLUMNS, _QUERIES, _BLOCK, _LEAF = 30, 240, 4000, 600
 # A row is compared with its neighbours of these ranks, which lie beyond its own copies.
 _RING = slice(14, 24)
 _FEWEST_ROWS, _FEWEST_COLUMNS = 100, 4
+# Rows of one product or clinic are no copies. So a code of more levels than this makes no rows
+# near, and it takes three such codes to make them agree beyond chance.
+_CODE_LEVELS, _CODE_RARITY = 100, 2.5
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,17 @@ class _Space:
     values: np.ndarray
     ranks: np.ndarray
     rarity: np.ndarray
-    is_category: np.ndarray
+    levels: np.ndarray
 
     def nearness(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Minus the log of the distance, scaled so that 1 is three times nearer."""
-        codes = self.values[rows][:, self.is_category, None]
+        is_category = (self.levels > 2) & (self.levels <= _CODE_LEVELS)
+        codes = self.values[rows][:, is_category, None]
         corners = (
             np.sin(codes * np.array([12.9898, 78.233, 37.719], np.float32)).reshape(len(rows), -1)
             / 3
         )
-        points = np.hstack([self.ranks[rows][:, ~self.is_category], corners])
+        points = np.hstack([self.ranks[rows][:, self.levels <= 2], corners])
         squares = (points**2).sum(axis=1)
         found = squares[queries, None] + squares - 2 * points[queries] @ points.T
         return np.log(np.maximum(found, 1e-4)) / np.float32(-2 * np.log(3))
@@ -67,7 +71,8 @@ def repeated_rows(
     space, events = _space(values, features, levels, sampled), is_event[sampled]
     blocks = [np.searchsorted(sampled, block) for block in blocks]
     # In very few dimensions, every row's nearest neighbour stands out from the ring.
-    for kind in ("nearness", "agreement") if len(features) >= _FEWEST_COLUMNS else ("agreement",):
+    dimensions = (space.levels <= _CODE_LEVELS).sum()
+    for kind in ("nearness", "agreement") if dimensions >= _FEWEST_COLUMNS else ("agreement",):
         first, second = _evident_links(getattr(space, kind), blocks, events, random)
         if len(first):
             whole = _space(values, features, levels, np.arange(len(values)))
@@ -94,7 +99,9 @@ def _space(
         _, which, counts = np.unique(column, return_inverse=True, return_counts=True)
         ranks[:, n] = ((counts.cumsum() - counts / 2) / len(rows))[which]
         rarity[:, n] = np.log(len(rows) / counts)[which]
-    return _Space(cells, ranks, rarity, levels[features] > 2)
+    is_code = levels[features] > _CODE_LEVELS
+    rarity[:, is_code] = rarity[:, is_code].clip(max=_CODE_RARITY)
+    return _Space(cells, ranks, rarity, levels[features])
 
 
 def _blocks(

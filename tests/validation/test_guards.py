@@ -131,3 +131,14 @@ def test_copies_in_a_burst_are_real_and_copies_from_all_times_are_not():
     assert len(prepare(X.loc[burst], y[burst], timestamps="seen")[0].y) == 3400
     with pytest.raises(costopt.CostoptError, match="looks oversampled"):
         prepare(X.loc[spread], y[spread], timestamps="seen")
+
+
+def test_rows_of_one_product_and_seller_are_no_near_copies():
+    random = np.random.default_rng(0)
+    pair = random.integers(900, size=4000)
+    size = random.normal(size=(900, 2))[pair] + 0.2 * random.normal(size=(4000, 2))
+    X = pd.DataFrame(size).assign(
+        seller=[f"s{n % 130}" for n in pair], item=(pair % 110).astype(str)
+    )
+    y = random.random(4000) < np.where(random.random(900) < 0.2, 0.9, 0.02)[pair]
+    assert prepare(X.assign(item="i" + X["item"]), y)[0].groups is None
