@@ -58,13 +58,13 @@ def assemble(
         return np.stack([kept.logits for kept in trials]), marks
 
     scores, marks = stacked(pool)
-    blend = fit_blend(scores, y, weights, np.arange(len(y)), marks)
+    blend = fit_blend(scores, y, weights, np.arange(len(y)), marks, problem.merit)
     order = [n for n in np.argsort(-blend.weights, kind="stable") if blend.weights[n]]
-    searched_fit = CrossFit(scores, y, weights, folds.blocks, marks)
+    searched_fit = CrossFit(scores, y, weights, folds.blocks, marks, problem.merit)
     fits = [(searched_fit, 1.0)]
     if opening and not all(kept.opening for kept in pool):
         unsearched, marks = stacked(opening)
-        opening_fit = CrossFit(unsearched, y, weights, folds.blocks, marks)
+        opening_fit = CrossFit(unsearched, y, weights, folds.blocks, marks, problem.merit)
         share = _credit(problem, searched_fit, opening_fit, searched)
         fits = [(searched_fit, share), (opening_fit, 1 - share)]
 

@@ -37,11 +37,12 @@ def fit_blend(
     weights: np.ndarray,
     rows: np.ndarray,
     opening: np.ndarray | None = None,
+    merit: float = 0.0,
 ) -> Blend:
     """Fit on `rows` of scores[member, row, k].
 
     `opening` marks the members that were fixed before any label was seen. Without it nothing is
-    blended, and the best member stands alone.
+    blended, and the best member stands alone. `merit` is as in `Problem`.
     """
     sample, weights = thin(y[rows], weights[rows], ROWS_PER_CLASS)
     scores, y = scores[:, rows[sample]].astype(float), y[rows[sample]]
@@ -50,28 +51,29 @@ def fit_blend(
     if len(scores) == 1:
         return Blend(slopes, intercepts[0], np.ones(1))
     calibrated = slopes[:, None, None] * scores + intercepts[:, None]
+    losses = np.array([summed_log_loss(probabilities_of(one), y, weights) for one in calibrated])
     if opening is None:
-        losses = [summed_log_loss(probabilities_of(member), y, weights) for member in calibrated]
         shares = np.eye(len(scores))[np.argmin(losses)]
     else:
-        shares = _shares(calibrated, y, weights, opening)
+        worth = np.exp(-merit * np.minimum(losses / losses.min() - 1, 2))
+        shares = _shares(calibrated, y, weights, opening, worth)
     slope, intercept = _calibrate(np.tensordot(shares * slopes, scores, 1), y, weights)
     return Blend(slope * shares * slopes, intercept, shares)
 
 
 def _shares(
-    scores: np.ndarray, y: np.ndarray, weights: np.ndarray, opening: np.ndarray
+    scores: np.ndarray, y: np.ndarray, weights: np.ndarray, opening: np.ndarray, worth: np.ndarray
 ) -> np.ndarray:
     """Stack with non-negative weights, drawn toward a prior so that luck earns little.
 
-    The prior shares the blend equally among the opening members. The others were picked for their
-    scores on these very rows, so it gives them nothing, and holds back their total too, since
-    they are often near-copies. Light members are then dropped: each would slow every prediction.
+    The prior shares the blend among the opening members by their `worth`. The others were picked
+    for their scores on these very rows, so it gives them nothing, and holds back their total too,
+    since they are often near-copies. Light members are then dropped: each slows every prediction.
     """
 
     def stack(members: np.ndarray) -> np.ndarray:
         favoured = opening[members] | ~opening[members].any()
-        prior = favoured / favoured.sum()
+        prior = favoured * worth[members] / (favoured @ worth[members])
         pull = _STIFFNESS * (np.eye(len(members)) + np.outer(~favoured, ~favoured))
         found = fit_slopes(scores[members], y, weights, prior, pull, 0.0)[0].clip(1e-9)
         return np.bincount(members, found / found.sum(), len(scores))
@@ -91,10 +93,11 @@ class CrossFit:
         weights: np.ndarray,
         blocks: list[Split],
         opening: np.ndarray | None,
+        merit: float,
     ) -> None:
         self._scores = scores
         self._blends = [
-            (fit_blend(scores, y, weights, rows, opening), held) for rows, held in blocks
+            (fit_blend(scores, y, weights, rows, opening, merit), held) for rows, held in blocks
         ]
         self.logits = np.zeros(scores.shape[1:])
         for blend, held in self._blends:

@@ -73,7 +73,7 @@ KINDS = {
     "problem": Kind(
         problem.Problem,
         "columns classes y weights groups folds costs cost_values cost_columns prevalence "
-        "findings signature discrete monotone against cohort",
+        "findings signature discrete monotone against cohort merit",
     ),
     "findings": Kind(
         schema.Findings, "constant identifiers separating beyond_limits grouped_by codes"

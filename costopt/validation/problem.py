@@ -62,6 +62,10 @@ class Problem:
 
     `signature` says what each argument was, so that a resumed run can be compared with it.
     In `discrete` data many rows have the same features.
+
+    A member's share in the blend's prior falls by `merit` percent for each percent that its loss
+    exceeds the best. Where classes nearly separate, so few rows are in doubt that the prior decides
+    the blend. It is stored so that a run's blend stays what it was.
     """
 
     columns: Columns
@@ -80,6 +84,7 @@ class Problem:
     monotone: dict[str, int]
     against: tuple[str, np.ndarray] | None
     cohort: Cohort | None
+    merit: float = 8.0
 
     @property
     def seed(self) -> int:

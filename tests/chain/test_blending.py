@@ -40,3 +40,16 @@ def test_searched_trials_that_are_merely_as_good_earn_less_than_opening_ones():
 def test_without_an_opening_the_best_member_stands_alone():
     _, parts, y = labelled(1)
     assert blend([*parts, parts.sum(axis=0)], y, None).weights.tolist() == [0, 0, 1]
+
+
+def test_where_classes_nearly_separate_the_prior_leans_to_the_better_member():
+    shares = {0: [], 8: []}
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        truth = 12 * random.normal(size=300)
+        y = (random.random(300) < expit(truth)).astype(int)
+        scores = truth + np.array([[0], [2], [2], [2]]) * random.normal(size=(4, 300))
+        for merit, found in shares.items():
+            rows = scores[..., None], y, np.ones(300), np.arange(300)
+            found.append(fit_blend(*rows, np.ones(4, bool), merit).weights[0])
+    assert np.mean(shares[8]) > 1.5 * np.mean(shares[0])

@@ -84,7 +84,7 @@ def _problem(old: Plain, blob: bytes) -> Plain:
     parts = {key: {"kind": key} | _fields(old.pop(key), blob) for key in ("folds", "findings")}
     problem = _fields(old, blob)
     parts["findings"] |= {"beyond_limits": _record({}, blob), "grouped_by": None, "codes": []}
-    problem |= {"against": None, "cohort": None}
+    problem |= {"against": None, "cohort": None, "merit": 0.0}
     parts["folds"]["order"], problem["monotone"] = None, _record({}, blob)
     return problem | parts | {"kind": "problem", "columns": _columns(problem, blob)}
 
