@@ -1,6 +1,7 @@
 """The commands that apply a saved model. They import nothing of the search."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,18 +10,19 @@ import pandas as pd
 from costopt.cli import inputs
 from costopt.cli.commands import Check, Evaluate, Predict
 from costopt.cli.inputs import emit
-from costopt.columns.cells import RawTable
 from costopt.columns.table import Table
-from costopt.errors import InputError, listing
+from costopt.errors import InputError
 from costopt.files.output import (
     TABLE_SUFFIXES,
     delimited_text,
     json_text,
     printable,
+    write_parts,
     write_table,
 )
 from costopt.files.reading import read_chunks, read_table
 from costopt.hints import Parameters
+from costopt.models.answers import Asked, answers
 from costopt.models.model import Model, load
 from costopt.reports.words import model_text, table_text
 
@@ -32,41 +34,31 @@ def _model(given: Check, *others: Path | None, suffixes: tuple[str, ...] = ()) -
 
 
 def predict(given: Predict) -> None:
-    model, identifiers = _model(given, given.cost_matrix), []
-    cost_matrix = inputs.costs(given, model.classes_)
-
-    def chunks() -> Iterator[RawTable]:
-        for chunk in read_chunks(given.data, model.columns, given.sheet):
-            table = Table(chunk)
-            positions = [table.position(name, "--id") for name in given.identifier or ()]
-            identifiers.append(chunk.frame.iloc[:, positions])
-            yield chunk
-
-    options = (inputs.capacity(given.capacity), given.per, given.reasons, given.check)
-    answers = model.scorer.answer_chunks(
-        chunks(), model.policy(cost_matrix), *options, inputs.reading(given)
-    )
-    carried = pd.concat(identifiers, ignore_index=True)
-    if len(clashes := carried.columns.intersection(answers.columns)):
-        raise InputError(f"--id {listing(clashes)} clashes with a column of the output. Rename it.")
-    _write(given, pd.concat([carried.loc[:, ~carried.columns.duplicated()], answers], axis=1))
-
-
-def _write(given: Predict, answers: pd.DataFrame) -> None:
+    model = _model(given, given.cost_matrix)
+    policy = model.policy(inputs.costs(given, model.classes_))
+    asked = Asked(given.identifier or [], given.reasons, inputs.capacity(given.capacity), given.per)
+    chunks = read_chunks(given.data, model.columns, given.sheet)
+    parts = answers(model.scorer, policy, chunks, asked, given.check, inputs.reading(given))
     if given.out:
-        write_table(given.out, answers)
-        facts = {
-            "rows": len(answers),
-            "out": str(given.out),
-            "unusual": (answers["unusual"] != "").sum(),
-        }
-        marked = f"; {facts['unusual']:,} are marked as unusual" if facts["unusual"] else ""
-        emit(given, facts, f"Wrote {len(answers):,} decisions to {given.out}{marked}")
+        _write(given, given.out, parts)
     elif given.json:
-        print(json_text(answers))
+        print(json_text(pd.concat(parts)))
     else:
-        for text in delimited_text(answers):
+        # Nothing is printed before the input check has passed.
+        for text in list(delimited_text(parts)):
             sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+
+
+def _write(given: Predict, out: Path, parts: Iterator[pd.DataFrame]) -> None:
+    counts = Counter[str]()
+
+    def counted(part: pd.DataFrame) -> pd.DataFrame:
+        counts.update(rows=len(part), unusual=int((part["unusual"] != "").sum()))
+        return part
+
+    write_parts(out, map(counted, parts))
+    marked = f"; {counts['unusual']:,} are marked as unusual" if counts["unusual"] else ""
+    emit(given, {**counts, "out": str(out)}, f"Wrote {counts['rows']:,} decisions to {out}{marked}")
 
 
 def check(given: Check) -> None:

@@ -129,7 +129,8 @@ class Batch:
     def _has_new_names(self, levels: list[str]) -> bool:
         unseen, shares = self.unseen, self.column.profile.shares
         filled = np.arange(len(shares)) != (levels.index("") if "" in levels else -1)
-        if len(unseen) == 0:
+        # A column that training seldom saw filled in has few names to compare with.
+        if len(unseen) == 0 or self.column.profile.missing > 0.9:
             return False
         if all(word.isdecimal() for word in [*unseen.index, *filter(None, levels)]):
             known = [int(level) for level in levels if level]

@@ -30,6 +30,7 @@ _CALENDAR = {
     "season, cosine": (365, 2),
     "hour": (1, 5),
 }
+MOST_FEATURES = 1 + len(_CALENDAR)
 _LAST_DAYS = 14
 # Zones that are no place: each cell's own clock counts, or UTC whether a zone is given or not.
 OWN_CLOCK, UNKNOWN_ZONE = "own clock", "unknown"

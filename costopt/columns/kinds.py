@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from costopt.columns.cells import Context, distinct_text
 from costopt.columns.dates import DateColumn, Moments, looks_like_date, read_moments
 from costopt.columns.levels import CategoryColumn, Words
-from costopt.columns.numbers import NumberColumn, Numbers, read_numbers
+from costopt.columns.numbers import NumberColumn, Numbers, is_plainly_numbers, read_numbers
 from costopt.columns.pieces import pieces
 from costopt.columns.profile import FEW_VALUES
 from costopt.columns.text import Document, Text, TextColumn
@@ -16,6 +18,7 @@ Values = np.ndarray | Document
 Cells = Numbers | Moments | Words | Text
 # Such as V45, 1204-B, 4711AB or 90210-1234; not 5 mg, 70kg or 12O.
 _CODE = r"[A-Z]{1,3}[-_]?\d[\w.]*|[\d.]+[-_/][A-Za-z]\w{0,2}|\d{3,}[A-Z]{1,2}|\d{4,}-\d+"
+_NO_QUANTITY = r"^[\s\pZ]*(?:0\d+|\d{16,})[\s\pZ]*$"
 
 
 def kind_of(column: Column) -> str:
@@ -39,6 +42,14 @@ def recognise(column: pd.Series, context: Context) -> Cells:
         if 2 * len(distinct_text(column)) >= column.nunique():
             return Words.of(column, context.missing)
         return read_numbers(column, context)
+    if not is_plainly_numbers(sample) and (other := _not_numbers(column, sample, context)):
+        return other
+    numbers = read_numbers(column, context)
+    return Words.of(column, context.missing) if _holds_codes(column, numbers) else numbers
+
+
+def _not_numbers(column: pd.Series, sample: pd.Series, context: Context) -> Cells | None:
+    """Return the cells if a sample of them holds mostly dates, prose or words."""
     votes = dict.fromkeys(("number", "moment", "other"), 0)
     for _, kind, cells in pieces(sample):
         cells = cells.dropna()
@@ -58,8 +69,7 @@ def recognise(column: pd.Series, context: Context) -> Cells:
         return Text.of(column, context)
     if votes["other"] > 3 * votes["number"] + votes["moment"]:
         return Words.of(column, context.missing)
-    numbers = read_numbers(column, context)
-    return Words.of(column, context.missing) if _holds_codes(column, numbers) else numbers
+    return None
 
 
 def _is_plainly_words(sample: pd.Series, context: Context) -> bool:
@@ -86,7 +96,11 @@ def _holds_codes(column: pd.Series, numbers: Numbers) -> bool:
     if numbers.decimal is not None:
         return False
     texts = (cells for _, kind, cells in pieces(column) if kind == "text")
-    return any(text.str.match(r"\s*(0\d+|\d{16,})\s*$").any() for text in texts)
+    # Not pandas' own matching, which would go through Python for every cell.
+    return any(
+        pc.any(pc.match_substring_regex(pc.unique(pa.array(text)), _NO_QUANTITY)).as_py()
+        for text in texts
+    )
 
 
 def learn_column(

@@ -126,7 +126,8 @@ class CategoryColumn:
         for position in pd.unique(found.rows).tolist():
             seen[found.words[position]] += int(totals[position])
         # In codes as short as the genotypes AA, Aa and aa, case is the meaning and not a typo.
-        clashes = [key for key, n in Counter(map(str.casefold, seen)).items() if n > 1]
+        repeated = Counter(word.casefold() for word, count in seen.items() if count > 1)
+        clashes = [key for key, spellings in repeated.items() if spellings > 1]
         case_matters = any(
             len(key) <= 2 and key not in {"no", "n", "y", "m", "f"} for key in clashes
         )

@@ -211,6 +211,12 @@ def _read_text(
         target[rows] = np.asarray(mask)[positions]
 
 
+def is_plainly_numbers(sample: pd.Series) -> bool:
+    """Return whether text holds numbers and gaps alone, and some of the first."""
+    found = isinstance(sample.dtype, pd.StringDtype) and _plain_numbers(sample, True)
+    return bool(found and not np.isnan(found[0]).all())
+
+
 def _plain_numbers(text: pd.Series, points_are_usual: bool) -> tuple[np.ndarray, str | None] | None:
     """Return the values and their decimal mark if they raise no doubt, which is the usual case."""
     cells = pa.chunked_array(pa.array(text))

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from costopt.columns.cells import Spelling
-from costopt.columns.dates import DateColumn
+from costopt.columns.dates import MOST_FEATURES, DateColumn
 from costopt.columns.features import Features
 from costopt.columns.kinds import Cells, Column, Values, learn_column, recognise
 from costopt.columns.levels import CategoryColumn
@@ -20,6 +20,7 @@ from costopt.errors import InputError, listing
 from costopt.hints import Plain
 
 _SUBGROUP_ROWS, _SUBGROUP_LEVELS, _SAMPLE_ROWS = 20, 200, 5000
+_STRETCH_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -139,13 +140,21 @@ class Columns:
         return {kind: [n for n, found in enumerate(kinds) if found is kind] for kind in set(kinds)}
 
     def _assembled(self, read: Iterable[Values], rows: int) -> Features:
-        values = np.empty((rows, len(self.levels)), dtype=np.float32)
+        by_feature = np.empty((len(self.levels), rows), dtype=np.float32)
         dates: list[np.ndarray] = []
         texts: list[sparse.csr_array] = []
         for column, start, found in zip(self.used, self.starts, read, strict=True):
             block = _encoded(column, found, dates, texts)
-            values[:, start : start + block.shape[1]] = block
-        return Features(values, np.reshape(dates, (len(dates), rows)).T, texts)
+            by_feature[start : start + block.shape[1]] = block.T
+        return Features(_by_row(by_feature), np.reshape(dates, (len(dates), rows)).T, texts)
+
+
+def _by_row(by_feature: np.ndarray) -> np.ndarray:
+    """Transpose in stretches that fit the processor's cache, which is several times as fast."""
+    values = np.empty(by_feature.shape[::-1], np.float32)
+    for start in range(0, len(values), _STRETCH_ROWS):
+        values[start : start + _STRETCH_ROWS] = by_feature[:, start : start + _STRETCH_ROWS].T
+    return values
 
 
 def _encoded(
@@ -185,7 +194,10 @@ def learn_columns(
     adapt: Callable[[Column, Values], Column | None] = lambda column, values: column,
 ) -> tuple[Columns, Features, Findings]:
     """Return the columns, their features and the findings. `adapt` may change or drop a column."""
-    used, blocks, findings, has_thousands = [], [], Findings(), False
+    used, findings, has_thousands, width = [], Findings(), False, 0
+    # One block for each column would stay in the heap. Pages that are not used cost nothing.
+    room = sum(1 if values.dtype.kind in "iufb" else MOST_FEATURES for values in table.columns)
+    by_feature = np.empty((room, len(table)), np.float32)
     dates: list[np.ndarray] = []
     texts: list[sparse.csr_array] = []
     for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
@@ -201,18 +213,18 @@ def learn_columns(
             continue
         if (column := adapt(learnt, read)) is None:
             continue
-        block = _encoded(column, read, dates, texts).astype(np.float32)
+        block = _encoded(column, read, dates, texts).T
+        by_feature[width : (width := width + len(block))] = block
         if isinstance(cells, Numbers):
             has_thousands |= cells.grouped
             findings.beyond_limits |= {name: int(cells.limits.sum())} if cells.limits.any() else {}
         used.append(column)
-        blocks.append(block)
     if not used:
         raise InputError(
             "No usable column is left: each is dropped, constant or an identifier. "
             "Add features, or name an identifier that is one in keep= (--keep)."
         )
-    options, matrix = table.context.options, np.concatenate(blocks, axis=1)
+    options, matrix = table.context.options, _by_row(by_feature[:width])
     marks = {c.decimal for c in used if isinstance(c, NumberColumn) and c.decimal} or {"."}
     orders = {c.order for c in used if isinstance(c, DateColumn) and c.order}
     mark, order = (found.pop() if len(found) == 1 else None for found in (marks, orders))

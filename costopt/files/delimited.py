@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -17,9 +18,10 @@ import pyarrow.csv
 from costopt.columns.cells import RawTable
 from costopt.errors import InputError
 from costopt.files.header import HEAD_ROWS, Header, find_header, missing_header_error
-from costopt.files.sizes import check_size, size_limit
+from costopt.files.sizes import check_size
 
-_CHUNK_BYTES = 16 * 2**20
+# Arrow parses a block that fits the processor's cache three times as fast as a whole chunk.
+_BLOCK_BYTES, _BLOCKS_PER_CHUNK = 2 * 2**20, 8
 # By preference. The library's own ranking reads UTF-8 with many symbols as Windows-1252.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 
@@ -39,7 +41,7 @@ def read_delimited(path: Path, wanted: Collection[str], compressed: bool) -> Ite
     # With threads a ragged row's number is not known.
     layout = pyarrow.csv.ReadOptions(
         use_threads=False,
-        block_size=_CHUNK_BYTES,
+        block_size=_BLOCK_BYTES,
         skip_rows=lines,
         column_names=header.names,
         encoding=encoding,
@@ -55,9 +57,9 @@ def read_delimited(path: Path, wanted: Collection[str], compressed: bool) -> Ite
     )
     # Arrow's own stream: if its threads outlive a Python file at exit, the process aborts.
     with pa.input_stream(path, "gzip" if compressed else None) as file:
-        for batch in pyarrow.csv.open_csv(file, layout, syntax, as_text):
-            if ragged:
-                break
+        blocks = pyarrow.csv.open_csv(file, layout, syntax, as_text)
+        while (parts := list(itertools.islice(blocks, _BLOCKS_PER_CHUNK))) and not ragged:
+            batch = pa.Table.from_batches(parts)
             frame = batch.to_pandas().set_axis(pd.RangeIndex(len(batch)) + lines + 1)
             lines += len(batch)
             _refuse_open_quote(path, frame.iloc[:, -1], separator, frame.shape[1])
@@ -75,15 +77,28 @@ def _first_lines(path: Path, compressed: bool) -> tuple[str, list[str]]:
     """Return the file's encoding, and the lines among which the header must be."""
     check_size(path, 0 if compressed else path.stat().st_size)
     with gzip.open(path) if compressed else open(path, "rb") as file:
-        content = file.read(size_limit(path) + 1 if compressed else -1)
-    check_size(path, len(content))
-    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+        # Plain ASCII says nothing of the encoding, so the first block that is not joins the first.
+        blocks = _whole_lines(file, path)
+        head = next(blocks, b"")
+        telling = (block for block in blocks if not block.isascii())
+        sample = head + (next(telling, b"") if head.isascii() else b"")
+        # A file that unpacks to too much is refused before any of it is parsed.
+        deque(blocks if compressed else (), maxlen=0)
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
     possible = {name for match in matches for name in match.could_be_from_charset}
     if not possible:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     encoding = min(possible, key=_ENCODINGS.index)
-    lines = itertools.islice(io.TextIOWrapper(io.BytesIO(content), encoding), HEAD_ROWS)
+    lines = itertools.islice(io.TextIOWrapper(io.BytesIO(head), encoding), HEAD_ROWS)
     return encoding, [line.lstrip("\ufeff") for line in lines]
+
+
+def _whole_lines(file: io.BufferedIOBase, path: Path) -> Iterator[bytes]:
+    """Yield blocks that cut no character in two, until the file ends or proves too large."""
+    while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
+        check_size(path, file.tell())
+        # In UTF-16 a line's end takes two bytes.
+        yield block + file.read(len(block) % 2 if b"\0" in block else 0)
 
 
 def _locate(path: Path, head: list[str], wanted: Collection[str]) -> tuple[str, Header, int]:
@@ -114,7 +129,7 @@ def _refuse_open_quote(path: Path, last: pd.Series, separator: str, width: int) 
         )
 
 
-def _without_empty_rows(frame: pd.DataFrame, batch: pa.RecordBatch) -> pd.DataFrame:
+def _without_empty_rows(frame: pd.DataFrame, batch: pa.Table) -> pd.DataFrame:
     empty = True
     for column in batch.columns:
         empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(column), ""))

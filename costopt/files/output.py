@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -73,18 +73,24 @@ def suffix_of(path: Path, allowed: Collection[str]) -> str:
 
 
 def write_table(path: Path, frame: pd.DataFrame, *, index: bool = False, mode: int = 0o666) -> None:
-    suffix, frame = suffix_of(path, TABLE_SUFFIXES), frame.reset_index() if index else frame
+    write_parts(path, [frame.reset_index() if index else frame], mode)
+
+
+def write_parts(path: Path, parts: Iterable[pd.DataFrame], mode: int = 0o666) -> None:
+    """Write a table that comes in parts. Delimited text needs only one in memory at a time."""
+    suffix = suffix_of(path, TABLE_SUFFIXES)
     with atomic(path, mode) as file:
         if suffix == ".parquet":
+            frame = pd.concat(parts)
             # A spreadsheet's column can hold numbers and text, and Parquet's cannot.
             mixed = [
                 name for name in frame if pd.api.types.infer_dtype(frame[name]).startswith("mixed")
             ]
             frame.astype(dict.fromkeys(mixed, "str")).to_parquet(file, index=False)
         elif suffix == ".json":
-            file.write(json_text(frame).encode())
+            file.write(json_text(pd.concat(parts)).encode())
         else:
-            for chunk in delimited_text(frame, "\t" if ".tsv" in suffix else ","):
+            for chunk in delimited_text(parts, "\t" if ".tsv" in suffix else ","):
                 file.write(gzip.compress(chunk.encode(), 6) if ".gz" in suffix else chunk.encode())
 
 
@@ -93,21 +99,25 @@ def json_text(frame: pd.DataFrame) -> str:
     return json.dumps(records, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())
 
 
-def delimited_text(frame: pd.DataFrame, separator: str = ",") -> Iterator[str]:
+def delimited_text(parts: Iterable[pd.DataFrame], separator: str = ",") -> Iterator[str]:
     """Yield chunks in which no cell can run as a spreadsheet formula."""
-    names = _inert(pd.Series(frame.columns)).tolist()
-    for start in range(0, max(len(frame), 1), _CHUNK_ROWS):
-        chunk = frame.iloc[start : start + _CHUNK_ROWS].copy()
+    chunks = (
+        part.iloc[start : start + _CHUNK_ROWS].copy()
+        for part in parts
+        for start in range(0, max(len(part), 1), _CHUNK_ROWS)
+    )
+    for number, chunk in enumerate(chunks):
+        header = not number and _inert(pd.Series(chunk.columns)).tolist()
         for name in chunk.columns[[dtype.kind in "OUS" for dtype in chunk.dtypes]]:
             chunk[name] = _inert(chunk[name])
-        yield chunk.to_csv(
-            index=False, sep=separator, header=not start and names, lineterminator="\n"
-        )
+        yield chunk.to_csv(index=False, sep=separator, header=header, lineterminator="\n")
 
 
 def _inert(values: pd.Series) -> pd.Series:
-    text = values.astype("str").str.replace("\r\n?", "\n", regex=True)
-    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)
+    positions, words = pd.factorize(values.astype("str"), use_na_sentinel=False)
+    text = pd.Series(words).str.replace("\r\n?", "\n", regex=True)
+    text = text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)
+    return text.take(positions).set_axis(values.index)
 
 
 def printable(text: str) -> str:

@@ -29,6 +29,7 @@ _DAMAGE = (
     gzip.BadGzipFile,
     zlib.error,
     EOFError,
+    UnicodeError,
 )
 
 

@@ -1,6 +1,6 @@
 """Applying a chain to a user's rows: reading, checking, weighing and deciding."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypedDict
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain.links import Chain, Policy
-from costopt.columns.cells import RawTable, Spelling
-from costopt.columns.changes import FEWEST_ROWS, SAMPLE_ROWS
+from costopt.columns.cells import Spelling
+from costopt.columns.changes import FEWEST_ROWS
 from costopt.columns.features import Features
 from costopt.columns.table import Table, TableLike
 from costopt.decisions.capacity import Capacity, decide_within, read_capacity
@@ -18,8 +18,7 @@ from costopt.decisions.labels import Classes
 from costopt.decisions.rule import Choices, probabilities_of
 from costopt.errors import InputError
 from costopt.hints import Missing, PerRow
-from costopt.models.checking import Checker, unusual_names
-from costopt.models.explanation import reasons
+from costopt.models.checking import Checker
 
 
 class Reading(TypedDict, total=False):
@@ -66,50 +65,6 @@ class Scorer:
         places = read_capacity(capacity, self.decisions(policy))
         codes = None if periods is None else _period_codes(periods, capacity)
         return lambda choices: decide_within(choices, policy.cut, places, codes)
-
-    def answer_chunks(
-        self,
-        chunks: Iterable[RawTable],
-        policy: Policy,
-        capacity: Capacity,
-        per: str | None,
-        top: int | None,
-        check: bool,
-        reading: Reading,
-    ) -> pd.DataFrame:
-        """Return each row's decision, probabilities, unusual columns and `top` reasons.
-
-        One chunk's features are held at a time. A sorted file's chunks are subgroups, so the check
-        is made once, on a sample of them all.
-        """
-        classes, columns, stride = self.chain.calibration.classes, self.chain.columns, 0
-        choices, answers, frames, samples, periods = [], [], [], [], []
-        for chunk in chunks:
-            table, features = self.read(chunk, False, reading)
-            logits, stride = self.chain.logits(features), stride or len(table) // SAMPLE_ROWS + 1
-            frames.append(table.frame.iloc[::stride].copy())
-            samples.append(features[np.arange(0, len(table), stride)])
-            choices.append(self.weigh(policy, table, logits))
-            periods += [] if per is None else [table.per_row(per, "per")]
-            chances = probabilities_of(logits)
-            answer = {"probability": chances[:, classes.first_event :].sum(axis=1)}
-            for code in classes.sorted_codes if len(classes) > 2 else ():
-                answer[f"probability_{classes.labels[code]}"] = chances[:, code]
-            found = pd.DataFrame(
-                answer | {"unusual": unusual_names(columns, table, features)}, table.frame.index
-            )
-            answers.append(
-                found if top is None else found.join(reasons(self.chain, table, features, top))
-            )
-        if check:
-            sample = columns.table(RawTable(pd.concat(frames)), Spelling.given(**reading))
-            self.checker.refuse_changes(sample, Features.joined(samples))
-        codes = self.rule(policy, capacity, pd.concat(periods) if periods else None)(
-            Choices.joined(choices)
-        )
-        joined = pd.concat(answers, ignore_index=True)
-        joined.insert(0, "prediction", self.decisions(policy).decode(codes))
-        return joined
 
 
 def periods_of(table: Table, per: PerRow | None) -> pd.Series | None:

@@ -28,7 +28,7 @@ def test_from_a_file_to_decisions(cli, table, tmp_path, monkeypatch):
     written = {path.name for path in (tmp_path / "run").iterdir()}
     assert {"front.csv", "trials.csv", "summary.json", "model.costopt", "report.html"} <= written
 
-    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 4000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
     assert cli("predict", "run/model.costopt", "data.csv", "--id", "id", "--out", "out.csv")[0] == 0
     found, model = pd.read_csv("out.csv", dtype={"id": str}), costopt.load("run/model.costopt")
     assert found["id"].tolist() == table["id"].tolist()

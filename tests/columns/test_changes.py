@@ -128,7 +128,7 @@ def test_a_version_1_model_checks_what_it_can():
 
 
 def test_the_commands_check_a_whole_file_and_mark_its_rows(model, cli, monkeypatch):
-    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 3000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 400)
     model.save("model.costopt")
     odd = NEW.assign(
         sex=NEW["sex"].mask(NEW.index < 2, "X"), age=NEW["age"].mask(NEW.index == 1, 700)
