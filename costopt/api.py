@@ -23,6 +23,7 @@ from costopt.tuning.history import new_study, quiet_optuna
 from costopt.tuning.loop import Callback, Loop
 from costopt.tuning.proposals import Proposer
 from costopt.tuning.result import RunSettings, SearchResult
+from costopt.tuning.signals import stopping_on_signals
 from costopt.tuning.space import Space, as_space
 from costopt.tuning.trial import TrialJob
 from costopt.validation.folds import Splitter
@@ -150,6 +151,8 @@ def run_search(
         loop: Loop = Loop(proposer, pool, budget, outputs, progress, callbacks)
         job = TrialJob(problem, fitter, space.unavailable())
         with compute.workers(job, loop.time_left) as workers:
+            # The result is written under the same shelter as the trials.
+            stack.enter_context(stopping_on_signals(loop.interrupt))
             budget.ended_by = loop.run(workers)
             finished = result()
         if folder and outputs:

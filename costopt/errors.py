@@ -28,6 +28,10 @@ class RunError(CostoptError):
     """A search cannot go on: its folder, its workers or all of its trials failed."""
 
 
+class ClusterError(RunError):
+    """A cluster can run no more trials. A search that has finished some ends with those."""
+
+
 class Unworkable(Exception):
     """A task cannot work on this data. The search records why and goes on."""
 

@@ -1,7 +1,11 @@
 """The commands. Each one's work is in a module that is imported only when it runs."""
 
+import gc
 import inspect
+import signal
 import sys
+import warnings
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Annotated
 
@@ -36,10 +40,23 @@ _COMMANDS = {
 }
 
 
+def _imported(action: str) -> Callable[[object], None]:
+    # Compiled libraries report Ctrl-C as a failed import, so here it just ends the process.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Imports make no garbage, and looking for it takes a fifth of their time.
+    gc.disable()
+    try:
+        return resolve_name(f"costopt.cli.{action}")
+    finally:
+        gc.freeze()
+        gc.enable()
+        signal.signal(signal.SIGINT, handler)
+
+
 def _register(action: str, given: type) -> None:
     def run(**arguments: object) -> None:
         parsed = given(**arguments)
-        resolve_name(f"costopt.cli.{action}")(parsed)
+        _imported(action)(parsed)
 
     # A command's own options come first in its help, then each group's.
     groups = [name for group in given.__mro__ for name in inspect.get_annotations(group)]
@@ -72,6 +89,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *place, **line: f"Warning: {message}\n"
     try:
         app(prog_name="costopt")
     except (CostoptError, OSError) as error:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -62,7 +62,8 @@ class RunFolder:
         except OSError as error:
             raise RunError(
                 f"Cannot write to {self.path}: {error.strerror or error}. Finished trials are "
-                "safe. Free disk space or mend the permissions, then run the same search again."
+                "safe. Free disk space, mend the permissions or close the folder's files in other "
+                "programs, then run the same search again."
             ) from None
 
     def _refuse_foreign_files(self) -> None:
@@ -186,7 +187,9 @@ class RunFolder:
         numbers = {str(kept.number) for kept in pool}
         for path in (self.path / "pool").glob("*.zip"):
             if path.stem not in numbers:
-                path.unlink()
+                # On Windows a reader may have it open. It goes with the next one.
+                with suppress(PermissionError):
+                    path.unlink()
 
     def pool(self, trials: list[optuna.trial.FrozenTrial], trusted: Trusted | None) -> list[Kept]:
         found = []

@@ -1,14 +1,14 @@
 """Optuna's journal file, read so that a damaged line costs no more than its own trial."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import optuna
-from optuna.storages.journal import BaseJournalBackend, JournalFileBackend, JournalStorage
+from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from costopt.files.output import PRIVATE, atomic
@@ -22,30 +22,38 @@ _NEEDED_NOTES = {"recipe", "elapsed", "seconds", "fold_losses"}
 _NEEDED_NOTES |= {"sensitivity", "specificity", "expected_cost"}
 
 
-class _AlreadyLocked:
-    """The driver's lock guards the journal. Optuna's own would go stale when it is killed."""
+class _Backend(BaseJournalBackend):
+    """Logs are replayed from memory, and written to `path` if there is one.
 
-    def acquire(self) -> bool:
-        return True
+    The driver's lock guards the file, since Optuna's own goes stale when a driver is killed. Only
+    the end of a trial waits for the disk: nothing that comes before it is worth keeping alone.
+    """
 
-    def release(self) -> None:
-        return None
-
-
-class _InMemory(BaseJournalBackend):
-    def __init__(self, logs: list[Log]) -> None:
-        self._logs = logs
+    def __init__(self, logs: list[Log], path: Path | None = None) -> None:
+        self._unread, self._path = logs, path
 
     def read_logs(self, log_number_from: int) -> list[Log]:
-        return self._logs[log_number_from:]
+        unread, self._unread = self._unread, []
+        return unread
 
     def append_logs(self, logs: list[Log]) -> None:
-        self._logs += logs
+        lines = _lines(logs)
+        if self._path:
+            with open(self._path, "ab") as file:
+                file.writelines(lines)
+                if any(log["op_code"] == _SET_STATE for log in logs):
+                    file.flush()
+                    os.fsync(file.fileno())
+        self._unread += map(json.loads, lines)
+
+
+def _lines(logs: list[Log]) -> list[bytes]:
+    return [f"{json.dumps(log, separators=(',', ':'))}\n".encode() for log in logs]
 
 
 def read_trials(path: Path) -> list[FrozenTrial]:
     """Read the journal without writing to it."""
-    storage = JournalStorage(_InMemory(_read(path)[0] if path.exists() else []))
+    storage = JournalStorage(_Backend(_read(path)[0] if path.exists() else []))
     if not storage.get_all_studies():
         return []
     return storage.get_all_trials(storage.get_study_id_from_name(STUDY_NAME), deepcopy=False)
@@ -57,10 +65,9 @@ def open_study(path: Path) -> optuna.Study:
     logs, is_whole = _read(path)
     if not is_whole:
         with atomic(path, PRIVATE) as file:
-            file.writelines(f"{json.dumps(log)}\n".encode() for log in logs)
+            file.writelines(_lines(logs))
     Path(f"{path}.lock").unlink(missing_ok=True)
-    lock: Any = _AlreadyLocked()
-    storage = JournalStorage(JournalFileBackend(str(path), lock))
+    storage = JournalStorage(_Backend(logs, path))
     is_new = not storage.get_all_studies()
     study = new_study(storage) if is_new else optuna.load_study(study_name=None, storage=storage)
     number = storage.get_study_id_from_name(STUDY_NAME)

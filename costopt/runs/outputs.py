@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from costopt.chain.assembly import Kept
 from costopt.files.output import write_table
@@ -14,6 +16,8 @@ _HEARTBEAT_SECONDS = 1.0
 # Writing may take a twentieth of the driver's time.
 _PAUSE_PER_SECOND_WRITING = 20
 _REPORT_SECONDS = 2.0
+# Windows replaces no file that a spreadsheet or a reader has open. A later write makes up for it.
+_unless_open_elsewhere = partial(suppress, PermissionError)
 
 
 class Outputs:
@@ -28,10 +32,12 @@ class Outputs:
     def checkpoint(self, spent: Spent, pool: list[Kept]) -> None:
         now, numbers = time.monotonic(), [kept.number for kept in pool]
         if now >= self._next_beat:
-            self._folder.note_progress(spent)
+            with _unless_open_elsewhere():
+                self._folder.note_progress(spent)
             self._next_beat = now + _HEARTBEAT_SECONDS
         if numbers != self._written and now >= self._next_write:
-            self._write(self._result())
+            with _unless_open_elsewhere():
+                self._write(self._result())
             took = time.monotonic() - now
             self._written, self._next_write = numbers, now + took * _PAUSE_PER_SECOND_WRITING
             self.finishing_seconds = 2 * took + _REPORT_SECONDS

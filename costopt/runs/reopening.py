@@ -7,6 +7,7 @@ from costopt.hints import FilePath
 from costopt.reports.facts import Status
 from costopt.runs.folder import RunFolder
 from costopt.storage.foreign import Trusted
+from costopt.tuning.budget import CLUSTER_FAULT, INTERRUPTED
 from costopt.tuning.history import counts_toward_budget, failures_by_cause
 from costopt.tuning.result import SearchResult
 
@@ -40,7 +41,7 @@ def run_status(run_dir: FilePath) -> Status:
         estimates.append(progress.time_budget - elapsed)
     if progress.n_trials and finished:
         estimates.append((progress.n_trials - finished) * elapsed / finished)
-    ended = not live and progress.ended_by not in (None, "interrupted")
+    ended = not live and progress.ended_by not in (None, INTERRUPTED, CLUSTER_FAULT)
     return {
         "state": "running" if live else "finished" if ended else "interrupted",
         "ended_by": None if live else progress.ended_by,

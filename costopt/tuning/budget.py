@@ -11,6 +11,8 @@ from costopt.errors import InputError
 from costopt.hints import Duration
 
 DEFAULT_SECONDS = 60.0
+# The ways in which a search ends with budget left to resume.
+INTERRUPTED, CLUSTER_FAULT = "interrupted", "a fault of the cluster"
 _UNBUDGETED_ALLOWANCE = 600.0
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+\.?\d*|\.\d+) *(sec|min|[smhd]|) *"

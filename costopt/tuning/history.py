@@ -39,13 +39,13 @@ def new_study(storage: optuna.storages.BaseStorage | None = None) -> optuna.Stud
         return optuna.create_study(study_name=STUDY_NAME, storage=storage)
 
 
-def is_accident(trial: FrozenTrial) -> bool:
+def was_stopped(trial: FrozenTrial) -> bool:
     """Return whether a trial was stopped unfinished. If it was an opening one, it runs again."""
     return trial.user_attrs.get("cause") == "stopped"
 
 
 def counts_toward_budget(trial: FrozenTrial) -> bool:
-    return trial.state.is_finished() and not is_accident(trial)
+    return trial.state.is_finished() and not was_stopped(trial)
 
 
 def failures_by_cause(trials: list[FrozenTrial]) -> dict[str, int]:

@@ -1,12 +1,10 @@
 """The driver: ask Optuna, hand the candidate to a worker, tell Optuna, and keep to the budget."""
 
 import math
-import signal
-import threading
 import time
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -15,10 +13,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from costopt.chain.assembly import Kept
 from costopt.chain.blending import ROWS_PER_CLASS
-from costopt.errors import RunError
+from costopt.errors import ClusterError, RunError
 from costopt.learners.candidate import Candidate
 from costopt.reports.phrases import count
-from costopt.tuning.budget import Budget, Spent
+from costopt.tuning.budget import CLUSTER_FAULT, INTERRUPTED, Budget, Spent
 from costopt.tuning.history import counts_toward_budget
 from costopt.tuning.pool import survivors
 from costopt.tuning.proposals import Proposer
@@ -86,32 +84,42 @@ class Loop:
         reserve += self.keeper.finishing_seconds if self.keeper else 0.0
         return self.budget.total - self.budget.elapsed - min(reserve, self.budget.total / 3)
 
+    def interrupt(self) -> None:
+        self.interrupted = True
+
     def run(self, workers: Workers) -> str:
-        """Search until a budget or a signal ends it, and return why it ended."""
-        with self._catching_signals():
-            while not (reason := self._reason_to_stop()):
-                self._fill(workers)
-                if not self.running:
-                    reason = "time budget"
-                    break
-                timeout = min(0.2, max(self.time_left, 0.01))
-                for number, reply in workers.collect(timeout):
-                    self._finish(self.running.pop(number), reply)
-                if self.keeper and not self._reason_to_stop():
-                    # Workers get their next trial first, so that they do not wait for the disk.
-                    self._fill(workers)
-                    self.keeper.checkpoint(self.budget.so_far(), self.pool)
-                self.progress.update(self._share_done(), self._status())
-            for number in list(self.running):
-                workers.cancel(number)
-                self._finish(self.running.pop(number), Failure("stopped", f"stopped: {reason}"))
+        """Search until a budget, a signal or the cluster ends it, and return why it ended."""
+        try:
+            reason = self._search(workers)
+        except ClusterError as error:
+            if not self.pool:
+                raise
+            warnings.warn(f"The search ended early, with what had finished. {error}", stacklevel=4)
+            reason = CLUSTER_FAULT
+        for number in list(self.running):
+            workers.cancel(number)
+            self._finish(self.running.pop(number), Failure("stopped", f"stopped: {reason}"))
         if not self.pool:
             raise RunError(self._why_nothing_worked())
         return reason
 
+    def _search(self, workers: Workers) -> str:
+        while not (reason := self._reason_to_stop()):
+            self._fill(workers)
+            if not self.running:
+                return "time budget"
+            for number, reply in workers.collect(min(0.2, max(self.time_left, 0.01))):
+                self._finish(self.running.pop(number), reply)
+            if self.keeper and not self._reason_to_stop():
+                # Workers get their next trial first, so that they do not wait for the disk.
+                self._fill(workers)
+                self.keeper.checkpoint(self.budget.so_far(), self.pool)
+            self.progress.update(self._share_done(), self._status())
+        return reason
+
     def _reason_to_stop(self) -> str | None:
         if self.interrupted:
-            return "interrupted"
+            return INTERRUPTED
         if self.was_stopped:
             return "a callback"
         if self.finished >= (self.budget.trials or math.inf):
@@ -159,14 +167,15 @@ class Loop:
         scores = (reply.predictor, reply.logits, reply.own_logits, reply.new_level_logits)
         kept = Kept(trial.number, reply.objective, opening, recipe, *scores)
         self.pool = survivors([*self.pool, kept])
+        keeper = self.keeper if any(survivor is kept for survivor in self.pool) else None
         # The journal may call a trial finished only once its predictor is on disk.
-        if self.keeper and any(survivor is kept for survivor in self.pool):
-            self.keeper.keep(kept)
+        if keeper:
+            keeper.keep(kept)
         for key, value in figures.items():
             trial.set_user_attr(key, value)
         finished = self.study.tell(trial, reply.objective)
-        if self.keeper:
-            self.keeper.discard_all_but(self.pool)
+        if keeper:
+            keeper.discard_all_but(self.pool)
         self._count(reply.objective)
         self._announce(finished)
 
@@ -213,17 +222,3 @@ class Loop:
         if self.traceback:
             remedy = f"That is a fault in costopt or in a learner:\n{self.traceback}"
         return f"Every trial failed, so the search stopped: {causes}. {remedy}"
-
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        def stop(number: int, frame: object) -> None:
-            self.interrupted = True
-
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-        previous = [signal.signal(number, stop) for number in numbers]
-        try:
-            yield
-        finally:
-            for number, handler in zip(numbers, previous, strict=True):
-                signal.signal(number, handler or signal.SIG_DFL)

@@ -13,7 +13,7 @@ from costopt.hints import Scalar
 from costopt.learners.candidate import Candidate, family_of
 from costopt.tuning.drawing import Drawer
 from costopt.tuning.families import Families
-from costopt.tuning.history import is_accident
+from costopt.tuning.history import was_stopped
 from costopt.tuning.opening import Opening
 from costopt.tuning.ranges import Range
 from costopt.tuning.sampler import Sampler
@@ -39,7 +39,7 @@ class Proposer:
         self._drawer, self._families = Drawer(space, problem), Families(problem)
         self.forecast = self._drawer.forecast
         trials = study.get_trials(deepcopy=False)
-        used = {t.user_attrs.get("opening") for t in trials if not is_accident(t)}
+        used = {t.user_attrs.get("opening") for t in trials if not was_stopped(t)}
         self.opening = Opening(self._drawer, used, cache(promises))
         # A sampler's state is not stored, so a resumed study needs a new seed or it replays itself.
         resumed_seed = int(np.random.SeedSequence([seed, len(trials)]).generate_state(1)[0])

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 
 import joblib
 import numpy as np
@@ -13,6 +12,7 @@ from costopt.errors import InputError
 from costopt.workers.base import Failure, Job, Reply, Task, Workers
 from costopt.workers.local import LocalWorkers
 from costopt.workers.progress import Progress
+from costopt.workers.ray_cluster import check_installed
 from costopt.workers.ray_workers import RayWorkers
 from costopt.workers.retrying import Retrying
 
@@ -33,8 +33,8 @@ class Compute:
                 f"{ray} is an address for Ray Client, which is not supported. Run the search on a "
                 "node of the cluster with ray='auto', or give the head's HOST:PORT."
             )
-        if ray is not None and not find_spec("ray"):
-            raise InputError('ray= (--ray) needs Ray. Install it with: pip install "costopt[ray]"')
+        if ray is not None:
+            check_installed(is_private=ray == "local")
         self.count = int(n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs))
         self.ray, self.verbose = ray, verbose
         self._most = self.count if ray == "local" or (is_explicit and n_jobs > 0) else None

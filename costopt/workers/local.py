@@ -25,6 +25,8 @@ from costopt.workers.base import TIMED_OUT, Failure, Job, attempt
 # which unlike multiprocessing needs no __main__ guard.
 START_METHOD = "fork" if sys.platform == "linux" else "loky"
 _SPAWN_SECONDS = 20
+# Windows can wait for no more pipes than this at once.
+_MOST_WORKERS = 60 if sys.platform == "win32" else math.inf
 
 
 @dataclass
@@ -48,7 +50,7 @@ class LocalWorkers:
         self._busy: dict[int, _Worker] = {}
 
     def capacity(self) -> int:
-        return self._count
+        return int(min(self._count, _MOST_WORKERS))
 
     def submit(self, key: int, task: object, limit: float) -> None:
         start_up = 0 if self._idle or START_METHOD == "fork" else _SPAWN_SECONDS

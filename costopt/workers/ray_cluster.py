@@ -4,17 +4,33 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from importlib.util import find_spec
 from types import ModuleType
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from costopt.errors import RunError
+from costopt.errors import InputError, RunError
 
+# Keeping a private Ray on loopback relies on internals, which the tests trace for this release.
+_TRACED_RELEASE = "2.61"
 _CONNECT_SECONDS = 5
 _STORE_HEADROOM = 512 * 2**20
+
+
+def check_installed(is_private: bool) -> None:
+    if not find_spec("ray"):
+        raise InputError('ray= (--ray) needs Ray. Install it with: pip install "costopt[ray]"')
+    if is_private and not (found := version("ray")).startswith(f"{_TRACED_RELEASE}."):
+        raise InputError(
+            f"ray='local' is known to keep Ray {_TRACED_RELEASE} off the network, and this is Ray "
+            f"{found}, so nothing was started. Leave out ray= (--ray) to use this machine's cores, "
+            f'or run: pip install "ray=={_TRACED_RELEASE}.*"'
+        )
 
 
 @contextmanager
@@ -29,22 +45,40 @@ def connected(address: str, cpus: int, data_bytes: int) -> Iterator[ModuleType]:
         # Under `uv run`, Ray would otherwise upload the working directory, data and all.
         _switch_off(stack, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", "RAY_ENABLE_UV_RUN_RUNTIME_ENV")
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         stack.callback(ray.shutdown)
-        if address == "local":
-            _start_private(stack, cpus, data_bytes)
-        else:
-            _join(stack, address)
+        with _keeping_sigterm():
+            if address == "local":
+                _start_private(stack, cpus, data_bytes)
+            else:
+                _join(stack, address)
         yield ray
+
+
+def reach(address: str) -> str:
+    """Return the IP address that answers at HOST:PORT. Ray itself would retry for minutes."""
+    parts = urlsplit(f"//{address}")
+    if not (parts.hostname and parts.port):
+        raise ValueError("an address is written HOST:PORT")
+    with socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS) as connection:
+        return str(connection.getpeername()[0])
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray installs a handler of its own as it connects."""
+    handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 def _switch_off(stack: ExitStack, variable: str, constant: str) -> None:
     """Ray reads switches on import, so set the constant here and the variable for children."""
-    from ray._private import ray_constants
-
     stack.enter_context(patch.dict(os.environ, {variable: "0"}))
-    stack.enter_context(patch.object(ray_constants, constant, False))
+    if hasattr(constants := sys.modules.get("ray._private.ray_constants"), constant):
+        stack.enter_context(patch.object(constants, constant, False))
 
 
 def _stay_on_loopback(stack: ExitStack) -> None:
@@ -74,27 +108,29 @@ def _start_private(stack: ExitStack, cpus: int, data_bytes: int) -> None:
 
 def _join(stack: ExitStack, address: str) -> None:
     import ray
-    from ray._private.utils import read_ray_address
 
     if address == "auto":
-        address = os.environ.get("RAY_ADDRESS") or read_ray_address() or "auto"
+        address = os.environ.get("RAY_ADDRESS") or _last_started() or "auto"
     if address in ("auto", "local"):
         raise RunError(
             "ray='auto' found no running Ray cluster. Give the cluster's address, set RAY_ADDRESS, "
             "or use ray='local' for a private one."
         )
     try:
-        parts = urlsplit(address if "://" in address else f"//{address}")
-        if not (parts.hostname and parts.port):
-            raise ValueError("an address is written HOST:PORT")
-        # Ray itself would retry for minutes.
-        with socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS) as connection:
-            is_loopback = connection.getpeername()[0].startswith(("127.", "::1"))
-        if is_loopback:
+        if reach(address).startswith(("127.", "::1")):
             _stay_on_loopback(stack)
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
+        remedy = "Check the address and that the cluster is running, or use ray='local'."
+        if "version mismatch" in str(error).lower():
+            remedy = "Install the cluster's versions of Ray and Python here."
         raise RunError(
-            f"Cannot reach or join the Ray cluster at {address!r}: {error}. Check the address and "
-            "that the cluster is running, or use ray='local' for a private one."
+            f"Cannot reach or join the Ray cluster at {address!r}: "
+            f"{' '.join(str(error).split())}. {remedy}"
         ) from None
+
+
+def _last_started() -> str | None:
+    """Return the address that `ray start` last noted, if this release says where it keeps it."""
+    read = getattr(sys.modules.get("ray._private.utils"), "read_ray_address", None)
+    return read() if read else None

@@ -1,6 +1,7 @@
 """The worker interface on Ray."""
 
 import faulthandler
+import math
 import signal
 import sys
 import time
@@ -15,14 +16,15 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from costopt.errors import RunError
+from costopt.errors import ClusterError
 from costopt.storage.archive import library_versions
 from costopt.workers.base import TIMED_OUT, Failure, Job, attempt
-from costopt.workers.ray_cluster import connected
+from costopt.workers.ray_cluster import connected, reach
 
 _POLL_SECONDS = 1.0
 _WATCHDOG_SECONDS = 5
-_EMPTY_CLUSTER_SECONDS = 300
+# A busy head can miss one call. Ray ends a driver that has had no answer for a minute.
+_SILENT_HEAD_SECONDS = 10
 _START_SECONDS, _LONGEST_WAIT_SECONDS = 15, 3600
 _COPIES_OF_DATA = 4
 _OPTIONAL = "xgboost"
@@ -44,52 +46,60 @@ class RayWorkers:
             # A request that no node can meet would wait for ever.
             largest = max(node["Resources"].get("memory", 0) for node in self._ray.nodes())
             memory = int(min(_COPIES_OF_DATA * size, largest))
-            options = {"num_cpus": 1, "max_retries": 0} | ({"memory": memory} if memory else {})
-            self._remote = self._ray.remote(**options)(_entry_point())
+            self._as_task = self._ray.remote(num_cpus=1, max_retries=0, memory=memory or None)
+            self._remote = self._as_task(_entry_point())
+            self._head = self._ray.get_runtime_context().gcs_address
             self._session = stack.pop_all()
-        self._cpus, self._polled, self._had_cpus = 0, -_POLL_SECONDS, time.monotonic()
+        self._cpus, self._polled, self._head_is_lost = 0, -math.inf, False
+        self._had_cpus = self._had_head = time.monotonic()
 
     def await_cpu(self, patience: float, say: Callable[[str], None]) -> None:
         """Ray does not tell a queued task from a running one, so an empty task goes first."""
-        probe = self._ray.remote(num_cpus=1)(lambda: None).remote()
-        if self._ray.wait([probe], timeout=_START_SECONDS / 3)[0]:
-            return
-        patience = min(max(patience, _START_SECONDS), _LONGEST_WAIT_SECONDS)
-        total = self._ray.cluster_resources().get("CPU", 0)
-        say(
-            f"Waiting up to {patience:.0f} s for one of the Ray cluster's {total:g} CPUs to be "
-            "free."
-        )
-        if not self._ray.wait([probe], timeout=patience)[0]:
-            self._ray.cancel(probe)
-            raise RunError(
-                f"No CPU of the Ray cluster came free in {patience:.0f} s. Add a node, wait for "
-                "the other jobs to end, or leave out ray= (--ray) to use this machine."
-            )
+        empty, started = self._as_task(lambda: None).remote(), time.monotonic()
+        patience, has_said = min(max(patience, _START_SECONDS), _LONGEST_WAIT_SECONDS), False
+        while not self._ray.wait([empty], timeout=_POLL_SECONDS)[0]:
+            self._poll()
+            if (waited := time.monotonic() - started) > patience:
+                self._ray.cancel(empty)
+                raise ClusterError(
+                    f"No CPU of the Ray cluster came free in {patience:.0f} s. Add a node, wait "
+                    "for the other jobs to end, or leave out ray= (--ray) to use this machine."
+                )
+            if waited > _START_SECONDS / 3 and not has_said:
+                say(f"Waiting up to {patience:.0f} s for one of the cluster's {self._cpus} CPUs.")
+                has_said = True
 
     def capacity(self) -> int:
-        now = time.monotonic()
-        if now - self._polled > _POLL_SECONDS:
-            try:
-                self._cpus, self._polled = int(self._ray.cluster_resources().get("CPU", 0)), now
-            except self._ray.exceptions.RayError as error:
-                raise RunError(
-                    f"The Ray cluster's head no longer answers ({type(error).__name__}). Restart "
-                    "it and run the search again: a run folder keeps the finished trials."
-                ) from None
-        if self._cpus:
-            self._had_cpus = now
-        elif now - self._had_cpus > _EMPTY_CLUSTER_SECONDS:
-            raise RunError("The Ray cluster has had no CPUs for five minutes. Add a worker node.")
+        self._poll()
         # Waiting tasks are what tell an autoscaler to start nodes.
         wanted = self._cpus + 1 + self._cpus // 4
         return min(wanted, self._most or wanted)
+
+    def _poll(self) -> None:
+        now = time.monotonic()
+        if now - self._polled < _POLL_SECONDS:
+            return
+        try:
+            reach(self._head)
+            self._cpus, self._had_head = int(self._ray.cluster_resources().get("CPU", 0)), now
+        except (OSError, self._ray.exceptions.RayError):
+            self._head_is_lost = now - self._had_head > _SILENT_HEAD_SECONDS
+        self._polled, self._had_cpus = now, now if self._cpus else self._had_cpus
+        if self._head_is_lost:
+            raise ClusterError(
+                f"The Ray cluster's head at {self._head} no longer answers. Restart it and run the "
+                "search again: a run folder keeps the finished trials."
+            )
+        if now - self._had_cpus > _LONGEST_WAIT_SECONDS:
+            raise ClusterError("The Ray cluster has had no CPUs for an hour. Add a worker node.")
 
     def submit(self, key: int, task: object, limit: float) -> None:
         self._running[self._remote.remote(*self._shared, cloudpickle.dumps(task), limit)] = key
 
     def collect(self, timeout: float) -> list[tuple[int, Any]]:
-        ready, _ = self._ray.wait(list(self._running), timeout=timeout)
+        running = list(self._running)
+        self._ray.wait(running, timeout=timeout)
+        ready, _ = self._ray.wait(running, num_returns=len(running), timeout=0)
         return [(self._running.pop(reference), self._result(reference)) for reference in ready]
 
     def _result(self, reference: object) -> object:
@@ -100,12 +110,14 @@ class RayWorkers:
             return Failure(
                 "out of memory", "its node was short of memory: lower n_jobs or use larger nodes"
             )
-        except (errors.NodeDiedError, errors.LocalRayletDiedError, errors.ObjectLostError) as error:
-            return Failure("lost", f"its node or its result was lost ({type(error).__name__})")
+        except (errors.NodeDiedError, errors.LocalRayletDiedError):
+            return Failure("lost", "its node was lost again and again: use nodes that last longer")
+        except errors.ObjectLostError:
+            return Failure("lost", "its data or result was lost: give Ray's object store more room")
         except errors.RayError as error:
             return Failure("crash", f"its worker died ({type(error).__name__})")
         if isinstance(reply, str):
-            raise RunError(
+            raise ClusterError(
                 f"A Ray worker cannot run this search: {reply}. Install the same versions of "
                 "costopt and its dependencies on every node."
             )
@@ -114,7 +126,8 @@ class RayWorkers:
     def cancel(self, key: int) -> None:
         reference = next(reference for reference, found in self._running.items() if found == key)
         del self._running[reference]
-        self._ray.cancel(reference, force=True)
+        if not self._head_is_lost:
+            self._ray.cancel(reference, force=True)
 
     def close(self) -> None:
         with self._session, suppress(self._ray.exceptions.RayError):
@@ -190,12 +203,12 @@ def _time_limit(seconds: float) -> Iterator[None]:
     def interrupt(number: int, frame: object) -> None:
         raise _Overtime
 
-    faulthandler.dump_traceback_later(seconds + _WATCHDOG_SECONDS, exit=True, file=2)
-    previous = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
+    with ExitStack() as stack:
+        faulthandler.dump_traceback_later(seconds + _WATCHDOG_SECONDS, exit=True, file=2)
+        stack.callback(faulthandler.cancel_dump_traceback_later)
+        # Windows has no alarm, so there the watchdog alone keeps the time.
+        if hasattr(signal, "SIGALRM"):
+            stack.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, interrupt))
+            stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, seconds)
         yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-        faulthandler.cancel_dump_traceback_later()
