@@ -12,8 +12,10 @@ import threading
 import time
 import timeit
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ import psutil
 from simulation import simulate
 
 import costopt
+from costopt.workers import dispatch
 
 COSTS = costopt.Costs(fn=10, fp=1)
 TRIALS = 8
@@ -273,19 +276,55 @@ def ray(scratch):
     workers(scratch, "local")
 
 
-def driver(scratch):
+class Simulated:
+    """Workers that answer with one real trial's scores, after `delay` seconds and with no work."""
+
+    def __init__(self, job, count, delay):
+        self.job, self.count, self.delay = job, count, delay
+        self.due, self.outcome, self.random = {}, None, np.random.default_rng(0)
+
+    def capacity(self):
+        return self.count
+
+    def submit(self, key, task, limit):
+        self.outcome = self.outcome or self.job(task)
+        self.due[key] = time.monotonic() + self.delay * self.random.uniform(0.5, 1.5)
+
+    def collect(self, timeout):
+        time.sleep(np.clip(min(self.due.values()) - time.monotonic(), 0, timeout))
+        ended = [key for key, due in self.due.items() if due <= time.monotonic()]
+        for key in ended:
+            self.cancel(key)
+        return [
+            (key, replace(self.outcome, objective=self.random.uniform(0.4, 0.5))) for key in ended
+        ]
+
+    def cancel(self, key):
+        del self.due[key]
+
+    def close(self):
+        pass
+
+
+def simulated_search(folder, count, delay, trials):
+    """Return the wall clock and the driver's CPU time at the end of each trial."""
     X, y, _ = simulate("linear", 400, 0.2)
-    space = costopt.Space("fast", classifier={"lightgbm": {"n_estimators": 10}})
-    for start, stop in ((0, 500), (500, 1000), (1000, 1500), (1500, 2000)):
-        with watching_memory() as samples:
-            used = time.thread_time()
-            SEARCH(X, y, space=space, n_trials=stop, n_jobs=2, run_dir=scratch / "run")
-            each = (time.thread_time() - used) / (stop - start)
-        print(
-            f"trials {start} to {stop}: driver {1000 * each:.0f} ms a trial (feeds {10 / each:.0f} "
-            f"workers at 10 s), {np.max(samples, axis=0)[0]:.0f} MB, "
-            f"{len(list((scratch / 'run/pool').iterdir()))} models on disk"
-        )
+    marks = []
+
+    def mark(study, trial):
+        marks.append((time.monotonic(), time.thread_time()))
+
+    with patch.object(dispatch, "LocalWorkers", lambda job, _: Simulated(job, count, delay)):
+        SEARCH(X, y, n_trials=trials, run_dir=folder, callbacks=[mark])
+    return np.array(marks).T
+
+
+def driver(scratch):
+    cpu = simulated_search(scratch / "flat", 2, 0, 10_250)[1]
+    early, late = (1000 * (cpu[n + 249] - cpu[n - 251]) / 500 for n in (500, 10_000))
+    print(f"{early:.1f} ms a trial at 500 and {late:.1f} at 10,000: {late / early:.2f} times")
+    wall = simulated_search(scratch / "wide", 500, 10, 4000)[0]
+    print(f"500 workers, 10 s trials: {2500 * 10 / 500 / (wall[3250] - wall[750]):.0%} busy")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,16 @@ import pytest
 from helpers import COSTS, patients, quick_search
 
 from costopt.cli.main import main
+from costopt.workers import local
+
+
+def pytest_addoption(parser):
+    parser.addoption("--spawn", action="store_true", help="start workers as on Windows and macOS")
+
+
+def pytest_configure(config):
+    if config.getoption("--spawn"):
+        local.START_METHOD = "loky"
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,14 @@
 import os
 import shutil
 import signal
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from helpers import LINEAR, quick_search
 
 import costopt
+from costopt.runs.outputs import Outputs
 from costopt.tuning.trial import TrialJob
 from costopt.workers import local
 
@@ -72,3 +74,36 @@ def test_another_programs_folder_is_left_as_it_was(data, tmp_path):
     with pytest.raises(costopt.CostoptError, match="not a run folder"):
         quick_search(*data, run_dir=tmp_path)
     assert len(list(tmp_path.iterdir())) == 2 and tmp_path.stat().st_mode & 0o777 == 0o755
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_one_ctrl_c_waits_for_the_result_and_a_second_does_not(data, tmp_path, monkeypatch, count):
+    finish, handler = Outputs.finish, signal.getsignal(signal.SIGINT)
+
+    def interrupted(outputs, result):
+        for _ in range(count):
+            signal.raise_signal(signal.SIGINT)
+        finish(outputs, result)
+
+    monkeypatch.setattr(Outputs, "finish", interrupted)
+    with pytest.raises(KeyboardInterrupt) if count == 2 else nullcontext():
+        quick_search(*data, space=LINEAR, run_dir=tmp_path)
+    assert (tmp_path / "report.html").exists() == (count == 1)
+    assert len(costopt.load_run(tmp_path).trials) == 2
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_file_that_windows_will_not_replace_for_a_while_ends_no_search(
+    data, tmp_path, monkeypatch
+):
+    replace, held_open = os.replace, {"trials.csv"}
+
+    def as_on_windows(source, target):
+        if target.name in held_open:
+            held_open.clear()
+            raise PermissionError
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    assert len(quick_search(*data, space=LINEAR, n_trials=3, run_dir=tmp_path).trials) == 3
+    assert not held_open and (tmp_path / "trials.csv").exists()

@@ -11,13 +11,15 @@ import pytest
 from helpers import quick_search
 
 import costopt
+from costopt.workers import ray_cluster
 
 SCENARIOS = Path(__file__).with_name("ray_scenarios.py")
 pytestmark = pytest.mark.xdist_group("ray")
 
 
 def run(scenario, home, *wrapper, recipe=True):
-    environment = os.environ | {"HOME": str(home), "PYTHONPATH": str(SCENARIOS.parents[1])}
+    path = os.pathsep.join([str(SCENARIOS.parents[1]), os.environ.get("PYTHONPATH", "")])
+    environment = os.environ | {"HOME": str(home), "PYTHONPATH": path}
     if recipe:
         # With this file in the home directory Ray skips its cloud metadata probes.
         (home / "ray_bootstrap_config.yaml").write_text("{}")
@@ -32,7 +34,7 @@ def run(scenario, home, *wrapper, recipe=True):
     assert ran.returncode == 0 and ran.stdout.endswith("passed\n"), ran.stdout + ran.stderr
 
 
-@pytest.mark.parametrize("scenario", ["two_nodes", "private", "unreachable"])
+@pytest.mark.parametrize("scenario", ["two_nodes", "faults", "lost_head", "private", "unreachable"])
 def test_scenario(tmp_path, scenario):
     run(scenario, tmp_path)
 
@@ -76,3 +78,10 @@ def test_without_the_extra_the_error_names_the_command(data, monkeypatch, tmp_pa
 def test_ray_client_addresses_are_refused_by_name(data):
     with pytest.raises(costopt.CostoptError, match="Ray Client"):
         quick_search(*data, ray="ray://127.0.0.1:10001")
+
+
+def test_a_private_ray_of_another_release_is_never_started(data, monkeypatch):
+    monkeypatch.setattr(ray_cluster, "version", lambda name: "2.70.0")
+    monkeypatch.setattr(ray_cluster, "_start_private", pytest.fail)
+    with pytest.raises(costopt.CostoptError, match=r"Ray 2\.70\.0, so nothing was started"):
+        quick_search(*data, ray="local")
