@@ -1,74 +1,29 @@
 """Time and memory, as ratios to a peer or a budget measured in the same run. Use a quiet machine.
 
-python benchmarks/speed.py scale reading startup features compare workers driver
+python benchmarks/speed.py scale reading predict startup features shapes guards compare
+python benchmarks/speed.py million_raw workers driver
 python benchmarks/speed.py ray        # starts a private Ray
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import threading
 import time
-import timeit
-from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import psutil
+import pyarrow as pa
+import pyarrow.csv
+from parallel import driver, ray, workers
+from shapes import guards, shapes
 from simulation import simulate
+from timing import SEARCH, command, padded, seconds, watching_memory
 
 import costopt
-from costopt.workers import dispatch
 
 COSTS = costopt.Costs(fn=10, fp=1)
 TRIALS = 8
-SEARCH = partial(costopt.search, verbose=False)
-
-
-def seconds(call, repeats=1):
-    return min(timeit.repeat(call, number=1, repeat=repeats))
-
-
-@contextmanager
-def watching_memory():
-    """Yield a list of samples in MB: the driver, the largest worker, and all, shared pages once."""
-    samples, done = [], threading.Event()
-
-    def watch():
-        while not done.wait(0.1):
-            driver = psutil.Process()
-            try:
-                sizes = [p.memory_full_info() for p in (driver, *driver.children(recursive=True))]
-            except psutil.Error:
-                continue
-            worker = max((size.rss for size in sizes[1:]), default=0)
-            samples.append(np.array([sizes[0].rss, worker, sum(s.pss for s in sizes)]) / 2**20)
-
-    thread = threading.Thread(target=watch)
-    thread.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        thread.join()
-
-
-def padded(rows, columns, event_rate):
-    X, y, _ = simulate("interactions", rows, event_rate)
-    table = np.random.default_rng(1).normal(size=(rows, columns))
-    table[:, : X.shape[1]] = X
-    return table, y
-
-
-def command(*arguments):
-    return lambda: subprocess.run(
-        [sys.executable, *map(str, arguments)], check=True, capture_output=True
-    )
 
 
 def scale(scratch):
@@ -114,20 +69,41 @@ def million_raw(scratch):
     print(model.recipe.filter(["view", "classifier", "weight"]))
 
 
+def write_csv(path, rows):
+    """Write 50 columns of words, whole numbers and decimals. Return the first rows, with labels."""
+    table, y = padded(rows, 50, 0.1)
+    frame = pd.DataFrame(table.round(4)).add_prefix("x")
+    for name in frame.columns[:5]:
+        frame[name] = np.array(["low", "middle", "high"])[np.digitize(frame[name], [-1, 1])]
+    frame = frame.assign(**{name: (20 * frame[name]).astype(int) for name in frame.columns[5:15]})
+    unquoted = pyarrow.csv.WriteOptions(quoting_style="none")
+    pyarrow.csv.write_csv(pa.Table.from_pandas(frame), path, unquoted)
+    return frame[:5000].copy(), y[:5000]
+
+
+def predict(scratch):
+    data, model = scratch / "table.csv", scratch / "model.costopt"
+    linear = costopt.Space("fast", classifiers=["logistic"])
+    for rows in (250_000, 10**6, 2 * 10**6):
+        SEARCH(*write_csv(data, rows), space=linear, n_trials=1).best.save(model)
+        peer = seconds(command("-c", f"import pandas; pandas.read_csv({str(data)!r})"), 2)
+        with watching_memory() as samples:
+            ours = seconds(
+                command("-m", "costopt", "predict", model, data, "--out", f"{data}.txt"), 2
+            )
+        print(
+            f"{rows:,} rows: {ours:.1f} s, {ours / peer:.2f} times a script that reads them; "
+            f"peak {np.max(samples, axis=0)[1]:.0f} MB"
+        )
+
+
 def reading(scratch):
     from costopt.columns.schema import learn_columns
     from costopt.columns.table import Table
     from costopt.files.reading import read_table
 
     for rows in (10**5, 10**6):
-        frame = pd.DataFrame(padded(rows, 50, 0.1)[0].round(4)).add_prefix("x")
-        for name in frame.columns[:5]:
-            frame[name] = np.array(["low", "middle", "high"])[np.digitize(frame[name], [-1, 1])]
-        frame = frame.assign(
-            **{name: (20 * frame[name]).astype(int) for name in frame.columns[5:15]}
-        )
-        frame.to_csv(path := scratch / "table.csv", index=False)
-        del frame
+        write_csv(path := scratch / "table.csv", rows)
         peer = seconds(partial(pd.read_csv, path), 2)
         with watching_memory() as samples:
             ours = seconds(lambda p=path: learn_columns(Table(read_table(p, ["x0"]))), 2)
@@ -148,6 +124,10 @@ def startup(scratch):
     script = f"import costopt; costopt.load({str(path)!r}).predict({X[:1].to_numpy().tolist()})"
     ours = seconds(command("-c", script), 7)
     print(f"load and predict: {ours:.2f} s, {ours / peer:.2f} times importing pandas and LightGBM")
+    X[:200].assign(y=y[:200]).to_csv(path := scratch / "data.csv", index=False)
+    pair = ("--resamplers", "none", "--classifiers", "logistic", "--n-jobs", 1)
+    ours = seconds(command("-m", "costopt", "compare", path, "--target", "y", *pair), 7)
+    print(f"a command that trains, on 200 rows: {ours:.2f} s, {ours / peer:.2f} times the same")
 
 
 def time_features(folder, rows):
@@ -257,81 +237,9 @@ def compare(scratch):
         )
 
 
-def workers(scratch, ray=None):
-    X, y, _ = simulate("interactions", 12_000)
-    fixed = {"n_estimators": 300, "patience": 0, "num_leaves": 16, "min_data_in_leaf": 20}
-    fixed |= {"feature_fraction": 1.0, "bagging_fraction": 1.0, "max_bin": 63}
-    fixed |= {"extra_trees": False, "boost_from": "prior"}
-    only = {"classifiers": ["lightgbm"], "resamplers": ["none"], "losses": ["plain"]}
-    space, counts = costopt.Space(**only, classifier={"lightgbm": fixed}), []
-    for n_jobs in (1, 2):
-        trials = SEARCH(X, y, space=space, time_budget=45, n_jobs=n_jobs, ray=ray).trials
-        done = trials[trials["state"] == "COMPLETE"]
-        counts.append(len(done))
-        print(f"{n_jobs} workers: {len(done)} trials of {done['seconds'].mean():.2f} s")
-    print(f"ratio {counts[1] / counts[0]:.2f}")
-
-
-def ray(scratch):
-    workers(scratch, "local")
-
-
-class Simulated:
-    """Workers that answer with one real trial's scores, after `delay` seconds and with no work."""
-
-    def __init__(self, job, count, delay):
-        self.job, self.count, self.delay = job, count, delay
-        self.due, self.outcome, self.random = {}, None, np.random.default_rng(0)
-
-    def capacity(self):
-        return self.count
-
-    def submit(self, key, task, limit):
-        self.outcome = self.outcome or self.job(task)
-        self.due[key] = time.monotonic() + self.delay * self.random.uniform(0.5, 1.5)
-
-    def collect(self, timeout):
-        time.sleep(np.clip(min(self.due.values()) - time.monotonic(), 0, timeout))
-        ended = [key for key, due in self.due.items() if due <= time.monotonic()]
-        for key in ended:
-            self.cancel(key)
-        return [
-            (key, replace(self.outcome, objective=self.random.uniform(0.4, 0.5))) for key in ended
-        ]
-
-    def cancel(self, key):
-        del self.due[key]
-
-    def close(self):
-        pass
-
-
-def simulated_search(folder, count, delay, trials):
-    """Return the wall clock and the driver's CPU time at the end of each trial."""
-    X, y, _ = simulate("linear", 400, 0.2)
-    marks = []
-
-    def mark(study, trial):
-        marks.append((time.monotonic(), time.thread_time()))
-
-    with patch.object(dispatch, "LocalWorkers", lambda job, _: Simulated(job, count, delay)):
-        SEARCH(X, y, n_trials=trials, run_dir=folder, callbacks=[mark])
-    return np.array(marks).T
-
-
-def driver(scratch):
-    cpu = simulated_search(scratch / "flat", 2, 0, 10_250)[1]
-    early, late = (1000 * (cpu[n + 249] - cpu[n - 251]) / 500 for n in (500, 10_000))
-    print(f"{early:.1f} ms a trial at 500 and {late:.1f} at 10,000: {late / early:.2f} times")
-    wall = simulated_search(scratch / "wide", 500, 10, 4000)[0]
-    print(f"500 workers, 10 s trials: {2500 * 10 / 500 / (wall[3250] - wall[750]):.0%} busy")
-
-
 if __name__ == "__main__":
-    parts = {
-        f.__name__: f
-        for f in (scale, million_raw, reading, startup, features, compare, workers, ray, driver)
-    }
+    known = (scale, million_raw, reading, predict, startup, features, shapes, guards, compare)
+    parts = {part.__name__: part for part in (*known, workers, ray, driver)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -98,6 +98,9 @@ def search(
         random_state: The seed. With `n_trials` and one worker it fixes the result.
         verbose: Show the data check and progress on standard error.
         callbacks: Called with the study and each finished trial. They may call `study.stop()`.
+
+    >>> result = costopt.search(X, y, costopt.Costs(fn=10, fp=1), n_trials=2)
+    >>> decisions = result.best.predict(X_new)
     """
     options, budget = DataOptions.among(locals()), Budget.read(time_budget, n_trials, trial_timeout)
     compute = Compute(n_jobs, ray, verbose)

@@ -17,6 +17,7 @@ class CostoptError(Exception):
 
     @property
     def with_flags(self) -> str:
+        """The message as the command line shows it."""
         return super().__str__()
 
 

@@ -46,6 +46,9 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
     So that it runs inside any outer validation, `cv` shrinks to the size of the smallest class,
     and without costs the event defaults to the rarest class. After `fit`, `result_` is the
     `SearchResult` and `model_` its recommended `Model`.
+
+    >>> estimator = CostOptClassifier(Costs(fn=10, fp=1), n_trials=1).fit(X, y)
+    >>> decisions = estimator.predict(X_new)
     """
 
     __metadata_request__fit = {"groups": True, "timestamps": True}  # noqa: RUF012
@@ -83,6 +86,13 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         groups: PerRow | None = None,
         timestamps: PerRow | None = None,
     ) -> "CostOptClassifier":
+        """Run the search, and keep its recommended model.
+
+        Args:
+            X, y, sample_weight, groups, timestamps: As in `search`.
+
+        >>> front = CostOptClassifier(n_trials=1).fit(X, y, timestamps="seen").result_.front
+        """
         Table(X)
         validate_data(self, X, y, skip_check_array=True)
         if not isinstance(y, pd.Series):
@@ -113,6 +123,14 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         check: bool | None = None,
         **reading: Unpack[Reading],
     ) -> np.ndarray:
+        """Return the cheapest decision for each row.
+
+        Args:
+            X, cost_matrix, capacity, per, reading: As in `Model.predict`.
+            check: In place of the estimator's own `check`.
+
+        >>> decisions = estimator.predict(X_new, capacity=20)
+        """
         self._check(X)
         check = self.check if check is None else check
         return self.model_.predict(
@@ -122,6 +140,14 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(
         self, X: TableLike, *, check: bool | None = None, **reading: Unpack[Reading]
     ) -> np.ndarray:
+        """Return calibrated probabilities, with columns in the order of `classes_`.
+
+        Args:
+            X, reading: As in `Model.predict_proba`.
+            check: In place of the estimator's own `check`.
+
+        >>> risk = estimator.predict_proba(X_new)[:, 1]
+        """
         self._check(X)
         return self.model_.predict_proba(X, check=self.check if check is None else check, **reading)
 
@@ -201,7 +227,14 @@ def _mean_cost(
 
 
 def cost_scorer(cost_matrix: CostMatrix, positive: Positive = None) -> Callable[..., float]:
-    """Return a scorer for `scoring=`. Per-row costs must be column names, to follow the splits."""
+    """Return a scorer for `scoring=`, which gives minus the mean cost.
+
+    Args:
+        cost_matrix: As in `search`. Per-row costs must be column names, to follow the splits.
+        positive: The event's label, unless the labels say it.
+
+    >>> cost = -cost_scorer(Costs(fn=10, fp=1))(estimator, X_new, y_new)
+    """
     cells = vars(cost_matrix).values() if isinstance(cost_matrix, Costs) else ()
     if any(np.ndim(cell) for cell in cells):
         raise InputError(

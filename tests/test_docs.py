@@ -1,14 +1,21 @@
 """The examples, and the code blocks of the README and the docs, run as written."""
 
+import inspect
 import re
 import runpy
 import shlex
+from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 
 import numpy as np
 import pytest
 from helpers import graded, patients
 
+import costopt
+from costopt.experiments.comparison import Comparison
+from costopt.experiments.sufficiency import Stability
+from costopt.models.explanation import Explanation
 from costopt.tuning import budget
 
 ROOT = Path(__file__).parents[1]
@@ -64,3 +71,30 @@ def test_page(page, cli):
                 assert status == 0, f"{line}\n{error}"
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+# Classes that only a call hands out, and members that only costopt's other packages use.
+RETURNED = [Comparison, Stability, Explanation]
+INTERNAL = {"Model": {"policy"}, "Report": {"written"}}
+SPACE_MEMBERS = {"with_classifier", "with_resampler"}
+
+
+def public_objects():
+    for found in [*(getattr(costopt, name) for name in costopt.__all__), *RETURNED]:
+        yield found.__name__, found
+        for name, member in vars(found).items() if isinstance(found, type) else ():
+            is_hidden = name.startswith("_") or name in INTERNAL.get(found.__name__, ())
+            is_hidden |= found is costopt.Space and name not in SPACE_MEMBERS
+            if not is_hidden and isinstance(member, FunctionType | property | cached_property):
+                yield f"{found.__name__}.{name}", member
+
+
+def test_every_public_name_is_in_the_reference_with_its_arguments_and_an_example():
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    for name, found in public_objects():
+        assert found.__doc__, name
+        assert "." in name or re.search(rf"auto\w+:: [\w.]+\.{name}(\(\))?$", page, re.M), name
+        if isinstance(found, FunctionType):
+            described = set(re.findall(r"\w+", found.__doc__.partition("Args:")[2]))
+            assert set(inspect.signature(found).parameters) - described <= {"self"}, name
+            assert ">>>" in found.__doc__, name

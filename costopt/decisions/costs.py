@@ -19,7 +19,13 @@ CELL_NAMES = (("tn", "fp"), ("fn", "tp"))
 
 @dataclass(frozen=True)
 class Between:
-    """A cost that is only known to lie in a range."""
+    """A cost that is only known to lie in a range.
+
+    Args:
+        low, high: The ends of the range.
+
+    >>> costs = Costs(fn=Between(5, 20), fp=1)
+    """
 
     low: float
     high: float
@@ -35,9 +41,13 @@ Cost: TypeAlias = Between | PerRow
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Costs:
-    """The cost of a miss (fn), a false alarm (fp), a catch (tp) and a correct pass (tn).
+    """The costs of two classes. Each is a number, a `Between`, a column name or a value per row.
 
-    Each is a number, a `Between`, a column name or one value per row. Benefits are negative.
+    Args:
+        fn, fp: The cost of a miss, and of a false alarm.
+        tp, tn: The cost of a catch, and of a correct pass. Benefits are negative.
+
+    >>> costs = Costs(fn="amount", fp=5, tp=5)
     """
 
     fn: Cost

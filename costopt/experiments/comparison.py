@@ -79,7 +79,14 @@ class Comparison:
         return pd.DataFrame(rows, columns=["factor", "metric", "test", "statistic", "p_value"])
 
     def plot(self, metric: str = "mean") -> "Figure":
-        """Return a heat map of one column of `table`, averaged over the datasets."""
+        """Return a heat map of one column of `table`, averaged over the datasets.
+
+        Args:
+            metric: A numeric column of `table`.
+
+        >>> comparison = compare(X, y, resamplers=["none"], classifiers=["logistic"])
+        >>> figure = comparison.plot("relative_cost")
+        """
         from costopt.reports.study_plots import heat_map
 
         check_names([metric], self.table.select_dtypes("number").columns, "metric")
@@ -143,10 +150,19 @@ def compare(
     random_state: int = 0,
     verbose: bool = True,
 ) -> Comparison:
-    """Cross-validate every resampler with every classifier; by default, all those of `space`.
+    """Cross-validate every resampler with every classifier.
 
-    For several datasets, give X and y as dicts by name. Any other argument about the data may
-    then be such a dict too. The arguments mean what they do in `search`.
+    Args:
+        X, y: The rows and their labels. For several datasets, give dicts by name. Any other
+            argument about the data may then be such a dict too.
+        resamplers, classifiers: Names. By default, all those of `space`.
+        cost_matrix, positive, space, trial_timeout, cv, groups, timestamps, gap: As in `search`.
+        sample_weight, drop, keep, decimal, date_order, missing, prevalence: Likewise.
+        n_jobs, ray, random_state, verbose: Likewise.
+
+    >>> comparison = compare(X, y, resamplers=["none", "smote"], classifiers=["logistic"])
+    >>> comparison.table["resampler"].tolist()
+    ['none', 'smote']
     """
     arguments = {"X": X, "y": y, "cost_matrix": cost_matrix} | vars(DataOptions.among(locals()))
     space, compute = as_space(space), Compute(n_jobs, ray, verbose)

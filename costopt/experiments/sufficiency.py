@@ -81,6 +81,7 @@ class Stability:
 
     @property
     def statement(self) -> str:
+        """Where AUROC levels off, in words."""
         lines = []
         for study, noun, form in (
             ("event_rate", "event rate", "{:.0%} events"),
@@ -104,7 +105,14 @@ class Stability:
         return "\n".join(lines)
 
     def plot(self, study: str | None = None) -> "Figure":
-        """Return the spread of each metric along 'event_rate', 'rows', or by default both."""
+        """Return the spread of each metric along the grid.
+
+        Args:
+            study: 'event_rate' or 'rows'. By default, both.
+
+        >>> grid = dict(sizes=[300], event_rates=[0.2], rows=300, repeats=2, screen=0)
+        >>> figure = stability(X, y, **grid, resamplers=["none"]).plot("rows")
+        """
         from costopt.reports.study_plots import spread_plot
 
         if study not in (None, "event_rate", "rows"):
@@ -198,9 +206,22 @@ def stability(
     random_state: int = 0,
     verbose: bool = True,
 ) -> Stability:
-    """Vary the event rate at `rows` rows, then the size at `event_rate`, `repeats` times each.
+    """Find whether there are enough rows and events, by fitting subsamples along two grids.
 
-    Each draw is split 70:30, and its training part chooses the `screen` variables to keep.
+    Each subsample is split 70:30, and its training part chooses the variables to keep.
+
+    Args:
+        X, y: The rows and their labels, of two classes.
+        event_rates, rows: The event rates to draw subsamples at, and the size of those.
+        sizes, event_rate: The sizes to draw subsamples at, and the event rate of those.
+        repeats: The number of subsamples at each point.
+        screen: How many variables a forest picks for the regression; 0 for all.
+        resamplers: The names of the treatments to compare.
+        positive, groups, sample_weight, drop, keep, decimal, date_order, missing: As in `search`.
+        n_jobs, ray, random_state, verbose: Likewise.
+
+    >>> grid = dict(sizes=[300], event_rates=[0.2], rows=300, repeats=2, screen=0)
+    >>> verdict = stability(X, y, **grid, resamplers=["none"]).statement
     """
     options, compute = DataOptions.among(locals()), Compute(n_jobs, ray, verbose)
     space = as_space("default")

@@ -44,9 +44,10 @@ def from_scores(
     Args:
         scores: Points, log-odds or probabilities, higher for events. Or a table, with `column`.
         y: The labels, of two classes.
-        cost_matrix: As in `search`, like the remaining arguments.
         column: Which column of a table holds the score. The others can then be named as costs,
             groups, timestamps or weights.
+        cost_matrix, positive, groups, timestamps, gap, sample_weight: As in `search`.
+        prevalence, against, decimal, date_order, missing: Likewise.
 
     >>> result = from_scores([1, 1, 2, 2, 3, 3] * 50, [0, 0, 0, 1, 1, 1] * 50, [[0, 1], [3, 0]])
     >>> result.best.predict([1, 2, 3]).tolist(), result.best.score_threshold

@@ -36,8 +36,7 @@ class Model:
     """Made by a search, by `from_scores`, `select` or `recalibrate`, or by `costopt.load`.
 
     Rows to score are a DataFrame, an array, a dict or a list of dicts. Every method that scores
-    them first checks them against training, unless `check` is False. Each also takes `decimal`,
-    `date_order` and `missing`, as `search` does; by default text is read as in training.
+    them first checks them against training. By default text is read as it was in training.
     """
 
     def __init__(
@@ -121,7 +120,15 @@ class Model:
     def predict_proba(
         self, X: TableLike, *, check: bool = True, **reading: Unpack[Reading]
     ) -> np.ndarray:
-        """Return calibrated probabilities, with columns in the order of `classes_`."""
+        """Return calibrated probabilities, with columns in the order of `classes_`.
+
+        Args:
+            X: The rows to score.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> risk = model.predict_proba(X_new)[:, 1]
+        """
         logits = self._chain.logits(self.scorer.read(X, check, reading)[1])
         return probabilities_of(logits)[:, self._classes.sorted_codes]
 
@@ -137,9 +144,18 @@ class Model:
     ) -> np.ndarray:
         """Return the cheapest decision for each row, as the user's labels or actions.
 
-        `capacity` is the most rows to flag, or the most for each action, as in {"review": 200}.
-        Places go to the rows that gain most over their next best decision, and on a tie to the
-        earlier. With `per`, a column or a value for each row, each period has that capacity.
+        Args:
+            X: The rows to score.
+            cost_matrix: Other costs to decide by, or these rows' own values of per-row costs.
+            capacity: The most rows to flag, or the most for each action, as in {"review": 200}.
+                Places go to the rows that gain most over their next best decision, and on a tie to
+                the earlier.
+            per: A column or a value for each row. Each of its periods has that capacity.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> int((model.predict(X_new, capacity=20) == "yes").sum())
+        20
         """
         policy, (table, features) = self.policy(cost_matrix), self.scorer.read(X, check, reading)
         decide = self.scorer.rule(policy, capacity, periods_of(table, per))
@@ -163,6 +179,13 @@ class Model:
         `status` is ok, drifted, recoded, rescaled or emptied, and `refused` says whether scoring
         would stop for it. `drift` is the largest change in any share of the rows, and `unusual`
         the share with an unseen level or a value far outside training.
+
+        Args:
+            X: The rows to compare.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> model.check(X_new.assign(age=X_new["age"] * 12)).loc["age", "status"]
+        'rescaled'
         """
         return self.scorer.checker.comparison(*self.scorer.read(X, False, reading))
 
@@ -181,11 +204,19 @@ class Model:
     ) -> "Model":
         """Return the model at another point, with no training.
 
-        That is a `point` of the front, a `threshold` on the probability, or the recommended point
-        under new costs or a new event rate. With limits, it is the cheapest point that meets them
-        all with approximately the given confidence; `confidence=None` trusts the point estimates.
         A model holds no row's costs, so under per-row costs the metrics that need a decision are
         NaN. `evaluate` gives them.
+
+        Args:
+            point: A label of the front's index.
+            threshold: The probability from which to flag.
+            cost_matrix: New costs, whose recommended point is taken.
+            prevalence: A new event rate, for data that was sampled by outcome.
+            min_sensitivity, min_specificity, min_ppv, max_flag_rate: Limits from 0 to 1. The
+                cheapest point that meets them all is taken.
+            confidence: About how surely the limits must hold. None trusts the point estimates.
+
+        >>> screening = model.select(min_sensitivity=0.9)
         """
         request = Request.among(locals())
         if request.is_empty:
@@ -207,9 +238,18 @@ class Model:
     ) -> "Model":
         """Return a model whose probabilities suit the site that these rows come from.
 
-        With labels it gets a new intercept, and `slope` if asked, and its figures and front are
-        local. Limits that chose the point are met again. With `prevalence` instead, the intercept
-        moves until the mean probability on X is that rate; its figures are then unknown.
+        Args:
+            X: Rows of the new site.
+            y: Their labels. The model gets a new intercept, its figures and front become local, and
+                the limits that chose its point are met again.
+            slope: Whether to fit a new slope too.
+            prevalence: Instead of labels, the local event rate. The intercept moves until the mean
+                probability on X is that rate, and the figures are then unknown.
+            groups, sample_weight: A column or a value for each row, as in `search`.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> local = model.recalibrate(X_new, y_new)
         """
         if (y is None) == (prevalence is None) or (slope and y is None):
             raise InputError(
@@ -253,10 +293,19 @@ class Model:
     ) -> pd.DataFrame:
         """Return the performance table on new labelled rows.
 
-        `prevalence` reweights the rows to that event rate; it does not change the model. With
-        `by`, the index gains a first level: 'overall', then each subgroup. `against` is a column,
-        a score for each row or another model: the table gains its figures as `rival`, and ours
-        less its own as `difference`. `capacity` and `per` are as in `predict`.
+        Args:
+            X, y: The new rows and their labels.
+            groups, sample_weight: A column or a value for each row, as in `search`.
+            cost_matrix, capacity, per: As in `predict`.
+            prevalence: An event rate to reweight the rows to. It does not change the model.
+            by: A column or a value for each row. The index gains a first level: 'overall', then
+                each subgroup.
+            against: A column, a score for each row or another model. The table gains its figures as
+                `rival`, and ours less its own as `difference`.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> by_stage = model.evaluate(X_new, y_new, by="stage", against="age")
         """
         return Evaluation.of(self, locals()).performance(by)
 
@@ -280,7 +329,16 @@ class Model:
     ) -> "Report":
         """Write the report of an external validation, and return its tables and plots.
 
-        The arguments are those of `evaluate`. With `timestamps` it also shows drift over time.
+        Args:
+            X, y: The new rows and their labels.
+            path: The HTML file to write, if any.
+            timestamps: A column or a value for each row, to show drift over time.
+            groups, sample_weight, cost_matrix, prevalence, by, against, capacity, per: As in
+                `evaluate`.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> calibration = model.report(X_new, y_new).plot("calibration")
         """
         evaluation = Evaluation.of(self, locals())
         from costopt.models.reporting import external_report
@@ -299,8 +357,14 @@ class Model:
     ) -> Explanation:
         """Return each column's contribution to each row's log-odds, with a global `ranking`.
 
-        With more than two classes the odds are those of `label` (by default the rarest event)
-        against the commonest class that is no event.
+        Args:
+            X: The rows to score.
+            label: With more than two classes, the one whose odds are explained, against the
+                commonest class that is no event. By default it is the rarest event.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> leading = model.explain(X_new).ranking.head(3)
         """
         classes = self._classes
         code = len(classes) - 1 if label is None else classes.code_of(label)
@@ -315,11 +379,26 @@ class Model:
 
         `column_1` names the first, `value_1` is the row's cell, and `direction_1` says whether it
         "raises" or "lowers" the risk against a typical row's.
+
+        Args:
+            X: The rows to score.
+            top: How many columns to give for each row.
+            check: With False, score the rows whatever the input check finds.
+            reading: `decimal`, `date_order` and `missing`, as in `search`.
+
+        >>> list(model.reasons(X_new, top=1))
+        ['column_1', 'value_1', 'direction_1']
         """
         return reasons(self._chain, *self.scorer.read(X, check, reading), top)
 
     def save(self, path: FilePath) -> None:
-        """Write the model file. An existing file is replaced only once the new one reads back."""
+        """Write the model file. An existing file is replaced only once the new one reads back.
+
+        Args:
+            path: The file to write.
+
+        >>> model.save("model.costopt")
+        """
         with atomic(path) as file:
             write_archive(file, self._file())
             _opened(file, trusted=None)
@@ -346,7 +425,15 @@ class Model:
 
 
 def load(path: FilePath, trusted: Trusted = ()) -> Model:
-    """Open a model file. `trusted` names the types of your own learners, if it holds any."""
+    """Open a model file.
+
+    Args:
+        path: A file that `Model.save`, a search or a command wrote.
+        trusted: The types of your own learners, or their full names, if it holds any.
+
+    >>> model.save("model.costopt")
+    >>> decisions = costopt.load("model.costopt").predict(X_new)
+    """
     return _opened(path, trusted)
 
 

@@ -65,8 +65,13 @@ class Result:
     ) -> Model:
         """Return another model, with no training.
 
-        `trial` is the number of a kept trial, to be used alone. The other arguments are those of
-        `Model.select`, but are met on the rows themselves, with their own costs.
+        Args:
+            trial: The number of a kept trial, to be used alone.
+            point, threshold, cost_matrix, prevalence: As in `Model.select`.
+            min_sensitivity, min_specificity, min_ppv, max_flag_rate, confidence: Likewise, but met
+                on the rows themselves, with their own costs.
+
+        >>> model = result.select(min_sensitivity=0.8, max_flag_rate=0.7)
         """
         request = Request.among(locals())
         chain, held_out = (self._chain, self._held_out) if trial is None else self._alone(trial)
@@ -111,7 +116,10 @@ class Result:
         return found
 
     def summary(self) -> Facts:
-        """Return the printed summary's facts as plain data, as in a run's summary.json."""
+        """Return the printed summary's facts as plain data, as in a run's summary.json.
+
+        >>> auroc = result.summary()["performance"]["auroc"]["estimate"]
+        """
         return plain(self._facts)
 
     @cached_property
@@ -133,7 +141,11 @@ class Result:
     def report(self, path: FilePath | None = None, *, by: PerRow | None = None) -> Report:
         """Write one offline HTML file, which holds no row of the data. Return its tables and plots.
 
-        `by`, a column or a value for each row, adds the figures by subgroup or site.
+        Args:
+            path: The file to write, if any.
+            by: A column or a value for each row, to add the figures by subgroup or site.
+
+        >>> subgroups = result.report(by="stage").table("subgroups")
         """
         model, chain, subgroups = self.best, self.best.scorer.chain, None
         ours, reported = assess(chain, self._held_out, self._sweep), self._held_out.reported
@@ -161,7 +173,14 @@ class Result:
         return self._report.tables
 
     def plot(self, kind: str = "front", *, by: PerRow | None = None) -> "Figure":
-        """Return one plot of the report, as `Report.plot` does."""
+        """Return one plot of the report.
+
+        Args:
+            kind: As in `Report.plot`.
+            by: A column or a value for each row, to add the figures by subgroup or site.
+
+        >>> result.plot("roc").savefig("roc.pdf")
+        """
         return (self._report if by is None else self.report(by=by)).plot(kind)
 
     def __repr__(self) -> str:

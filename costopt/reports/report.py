@@ -24,7 +24,13 @@ class Report:
         self._makers = {name: cache(make) for name, make in makers.items()}
 
     def table(self, name: str) -> pd.DataFrame | None:
-        """Return one table, or None if this report has no such table."""
+        """Return one table, or None if this report has no such table.
+
+        Args:
+            name: A key of `tables`.
+
+        >>> front = result.report().table("front")
+        """
         return self._makers[name]() if name in self._makers else None
 
     @property
@@ -35,8 +41,13 @@ class Report:
         }
 
     def plot(self, kind: str = "front") -> "Figure":
-        """Return a vector figure: front, roc, precision_recall, calibration, decision_curve,
-        cost_curve, cost_threshold, confusion_matrix, importance, effects, subgroups or periods.
+        """Return one plot, as a vector figure.
+
+        Args:
+            kind: front, roc, precision_recall, calibration, decision_curve, cost_curve,
+                cost_threshold, confusion_matrix, importance, effects, subgroups or periods.
+
+        >>> figure = result.report().plot("decision_curve")
         """
         from costopt.reports.plots import draw
 

@@ -13,7 +13,16 @@ from costopt.tuning.result import SearchResult
 
 
 def load_run(run_dir: FilePath, trusted: Trusted = ()) -> SearchResult:
-    """Open a run folder, finished or not, without its data. `trusted` is as for `load`."""
+    """Open a run folder, finished or not, without its data.
+
+    Args:
+        run_dir: The folder that a search was given.
+        trusted: The types of your own learners, or their full names, if it holds any.
+
+    >>> _ = costopt.search(X, y, n_trials=1, run_dir="run")
+    >>> len(costopt.load_run("run").trials)
+    1
+    """
     folder = RunFolder(run_dir)
     _, settings = folder.manifest()
     trials = folder.trials()

@@ -51,7 +51,11 @@ _ENTRY_KEYS = (
 
 
 class Space:
-    """A preset or TOML file, with any top-level keys of such a file given as overrides.
+    """What a search may try: a preset or a TOML file, with any changes.
+
+    Args:
+        base: default, fast, full, interpretable, or the path of a TOML file.
+        overrides: Top-level keys of such a file.
 
     >>> Space("default", classifiers=["logistic"]).settings["classifiers"]
     ['logistic']
@@ -76,7 +80,16 @@ class Space:
         return RESAMPLERS | {name: own_resampler(template) for name, template in own.items()}
 
     def with_classifier(self, name: str, estimator: Estimator, **ranges: Plain) -> "Space":
-        """Return a space that also searches a scikit-learn classifier over the given ranges."""
+        """Return a space that also searches a scikit-learn classifier over the given ranges.
+
+        Args:
+            name: Its name in trials and recipes.
+            estimator: An unfitted classifier that gives probabilities or scores.
+            ranges: By parameter: a value, a list of choices, or a dict with low, high and log.
+
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> space = Space().with_classifier("knn", KNeighborsClassifier(), n_neighbors=[15, 45])
+        """
         scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
         if isinstance(estimator, type) or not (hasattr(estimator, "get_params") and scores):
             raise InputError(
@@ -86,7 +99,16 @@ class Space:
         return self._with("classifier", name, estimator, ranges)
 
     def with_resampler(self, name: str, sampler: Estimator, **ranges: Plain) -> "Space":
-        """Return a space that also searches an imbalanced-learn sampler over the given ranges."""
+        """Return a space that also searches an imbalanced-learn sampler over the given ranges.
+
+        Args:
+            name: Its name in trials and recipes.
+            sampler: An unfitted sampler.
+            ranges: By parameter: a value, a list of choices, or a dict with low, high and log.
+
+        >>> from imblearn.under_sampling import AllKNN
+        >>> space = Space().with_resampler("all_knn", AllKNN(), n_neighbors=[3, 5])
+        """
         if isinstance(sampler, type) or not hasattr(sampler, "fit_resample"):
             raise InputError(f"{name!r} must be a sampler instance with fit_resample: {sampler!r}.")
         return self._with("resampler", name, sampler, ranges)
