@@ -7,7 +7,7 @@ import pandas as pd
 from timing import SEARCH, command, padded, seconds
 
 import costopt
-from costopt.columns.schema import learn_columns
+from costopt.columns.learning import learn_columns
 from costopt.columns.table import Table
 from costopt.validation.cohort import Cohort
 from costopt.validation.preparing import prepare

@@ -98,7 +98,7 @@ def predict(scratch):
 
 
 def reading(scratch):
-    from costopt.columns.schema import learn_columns
+    from costopt.columns.learning import learn_columns
     from costopt.columns.table import Table
     from costopt.files.reading import read_table
 

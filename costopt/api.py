@@ -128,9 +128,7 @@ def run_search(
     space, seed = as_space(space), problem.seed
     space.check_savable()
     blend = bool(blend) and space.settings["blend"]
-    settings = RunSettings(
-        space.name, space.is_preset, space.description(), blend, library_versions()
-    )
+    settings = RunSettings(space.name, space.description(), blend, library_versions())
     with ExitStack() as stack:
         stack.enter_context(quiet_optuna())
         stack.callback(progress.close)
@@ -140,6 +138,7 @@ def run_search(
             space.settings, study = settings.space, folder.open_study()
             pool = folder.pool(study.get_trials(deepcopy=False), None if space.own else ())
             budget.spent = folder.progress().elapsed
+            folder.note_progress(budget.so_far())
         else:
             study, pool = new_study(), []
         progress.say(data_check(describe_data(problem)))

@@ -27,16 +27,10 @@ from costopt.decisions.sweep import costs_by_decision
 from costopt.errors import InputError
 from costopt.hints import Duration, Estimator, FilePath, Missing, Names, PerRow, Positive
 from costopt.models.scoring import Reading
+from costopt.tuning.budget import INTERRUPTED
 from costopt.tuning.loop import Callback
 from costopt.tuning.space import Space
 from costopt.validation.folds import Splitter
-
-# scikit-learn's estimator checks that cannot hold, each with its reason.
-EXPECTED_FAILED_CHECKS = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "Repeating a row puts it in several folds, and weighting it does not."
-    ),
-}
 
 
 @dataclass(repr=False, eq=False)
@@ -111,6 +105,9 @@ class CostOptClassifier(ClassifierMixin, BaseEstimator):
         )
         self.model_ = self.result_.best
         self.classes_ = self.model_.classes_
+        # An outer cross-validation must stop too, and not go on with one fit cut short.
+        if self.result_.ended_by == INTERRUPTED:
+            raise KeyboardInterrupt
         return self
 
     def predict(

@@ -1,4 +1,5 @@
 import pickle
+import signal
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import costopt
 from costopt import CostOptClassifier
-from costopt.estimator import EXPECTED_FAILED_CHECKS
+
+EXPECTED_FAILED_CHECKS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Repeating a row puts it in several folds, and weighting it does not."
+    ),
+}
 
 QUICK = {"space": LINEAR, "n_trials": 1, "n_jobs": 1}
 
@@ -81,3 +87,13 @@ def test_the_scorer_tunes_a_threshold(data):
         tuned.set_params(scoring=costopt.cost_scorer(costopt.Costs(fn="age", fp=5))).fit(X, y)
     with pytest.raises(costopt.CostoptError, match="cannot follow a split"):
         costopt.cost_scorer(costopt.Costs(fn=X["age"], fp=5))
+
+
+def test_ctrl_c_stops_an_outer_loop_and_leaves_the_estimator_fitted(data):
+    def interrupt(study, trial):
+        signal.raise_signal(signal.SIGINT)
+
+    estimator = costopt.CostOptClassifier(n_trials=9, n_jobs=1, callbacks=[interrupt])
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(*data)
+    assert len(estimator.predict(data[0])) == len(data[0])

@@ -65,6 +65,10 @@ class Policy:
     def threshold(self) -> float:
         return np.nan if self.costs.per_row else float(threshold_at(self.cut, self.costs.resolve()))
 
+    @property
+    def cost_multiplier(self) -> float:
+        return float(np.exp(-self.cut))
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -84,6 +88,10 @@ class Chain:
         scores = self.predictor.logits(features, _cores())
         return scores + self.calibration.offset
 
+    @property
+    def score_threshold(self) -> float:
+        return float(self.score_at(np.array([self.policy.threshold]))[0])
+
     def score_at(self, probabilities: np.ndarray) -> np.ndarray:
         """For an existing score, return its lowest value that reaches each probability."""
         member, calibration = self.members.predictors[0], self.calibration
@@ -95,4 +103,4 @@ class Chain:
             np.interp(wanted, curve.values[:-1, 0], curve.knots, right=np.inf)
             + self.columns.origins[0]
         )
-        return scores if (column.profile.quantiles % 1).any() else np.ceil(scores - 1e-9)
+        return np.ceil(scores - 1e-9) if column.profile.is_whole else scores

@@ -5,6 +5,7 @@ from costopt.cli.commands import Describe, FromScores, Recalibrate, Select
 from costopt.cli.inputs import emit
 from costopt.columns.kinds import kind_of
 from costopt.files.reading import read_table
+from costopt.files.run_files import RESULT_NAMES
 from costopt.hints import Parameters
 from costopt.models.existing import from_scores as calibrate
 from costopt.models.model import Model, load
@@ -26,8 +27,7 @@ def deliver(given: Recalibrate | Select, model: Model) -> None:
 
 
 def from_scores(given: FromScores) -> None:
-    names = ("model.costopt", "report.html", "front.csv", "predictions.csv", "summary.json")
-    inputs.prepare_folder(given.out, names, given.data, given.cost_matrix)
+    inputs.prepare_folder(given.out, RESULT_NAMES, given.data, given.cost_matrix)
     X, y = inputs.labelled_table(given, given.data, [given.target])
     arguments: Parameters = inputs.data_arguments(given) | {
         "against": given.against,
@@ -37,7 +37,7 @@ def from_scores(given: FromScores) -> None:
     if given.out:
         write_result(given.out, result)
     saved = (
-        f"Wrote {', '.join(names)} to {given.out}"
+        f"Wrote {', '.join(RESULT_NAMES)} to {given.out}"
         if given.out
         else "Add --out FOLDER to keep the model and the report."
     )

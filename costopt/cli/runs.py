@@ -1,5 +1,6 @@
 """The commands that read run folders. They import no learner's library until they need it."""
 
+from costopt.chain.points import LIMITS
 from costopt.cli import inputs
 from costopt.cli.adapting import deliver
 from costopt.cli.commands import Report, Select, Status
@@ -12,15 +13,7 @@ from costopt.models.model import load
 from costopt.reports.words import status_text
 from costopt.runs.reopening import load_run, run_status
 
-_LIMITS = (
-    "point",
-    "trial",
-    "threshold",
-    "min_sensitivity",
-    "min_specificity",
-    "min_ppv",
-    "max_flag_rate",
-)
+_LIMITS = ("point", "trial", "threshold", *LIMITS)
 
 
 def status(given: Status) -> None:

@@ -16,11 +16,12 @@ import pandas as pd
 from costopt.columns.dates import DateColumn
 from costopt.columns.features import Features
 from costopt.columns.kinds import Column
-from costopt.columns.levels import FEWEST_IN_CLEAR, CategoryColumn
+from costopt.columns.levels import CategoryColumn
 from costopt.columns.profile import FEW_VALUES, GRID, Profile, on_grid
 from costopt.columns.schema import Columns, is_empty
 from costopt.columns.table import Table
 from costopt.columns.text import TextColumn
+from costopt.decisions.disclosure import FEWEST_IN_CELL
 from costopt.errors import listing
 
 FEWEST_ROWS = 8
@@ -178,7 +179,7 @@ class Batch:
             counts = pd.concat(
                 [codes.set_axis([column.label(int(c)) for c in codes.index]), self.unseen]
             )
-            counts = counts[counts >= FEWEST_IN_CLEAR] if discreet else counts
+            counts = counts[counts >= FEWEST_IN_CELL] if discreet else counts
             was = listing(filter(None, column.levels), 4)
             now = listing(
                 counts.sort_values(ascending=False, kind="stable").index, 4

@@ -124,6 +124,14 @@ def looks_like_date(words: pd.Series) -> pd.Series:
     )
 
 
+def holds_dates(sample: pd.Series) -> bool:
+    """Judge by their form alone, since a sample may leave the order of day and month in doubt."""
+    return any(
+        kind == "moment" or (kind == "text" and looks_like_date(cells.str.strip()).mean() >= 0.8)
+        for _, kind, cells in pieces(sample)
+    )
+
+
 def read_moments(column: pd.Series, context: Context, trained: DateColumn | None = None) -> Moments:
     found = Moments(
         np.full(len(column), np.nan),
@@ -251,6 +259,7 @@ def _local_days(
     column: pd.Series, moments: Moments, zone: str | None, offsets: list[float]
 ) -> np.ndarray:
     instants, present = moments.instants(column), ~np.isnan(moments.clocks)
+    # Files of format version 1 stored no zone.
     if zone == UNKNOWN_ZONE:
         return instants
     if zone is None:
@@ -292,5 +301,6 @@ def _calendar(days: np.ndarray, part: str) -> np.ndarray:
     if part.startswith("season"):
         # Smooth, so that no score jumps at the turn of a month.
         return (np.cos if "cosine" in part else np.sin)(2 * np.pi * np.floor(days) / _DAYS_PER_YEAR)
+    # Models of format version 1 read the month.
     dates = np.floor(np.nan_to_num(days)).astype(np.int64).astype("datetime64[D]")
     return np.where(np.isnan(days), np.nan, dates.astype("datetime64[M]").astype(np.int64) % 12 + 1)

@@ -19,12 +19,11 @@ import pandas as pd
 from costopt.columns.cells import Context
 from costopt.columns.pieces import pieces, type_of
 from costopt.columns.profile import Profile
+from costopt.decisions.disclosure import FEWEST_IN_CELL
 from costopt.decisions.labels import BOOLEAN_WORDS, MISSING_MARKERS, spelling_of
 from costopt.errors import InputError, listing
 
 MAX_LEVELS = 2_000_000
-# A level with fewer rows than this could name a person, so only its hash is stored.
-FEWEST_IN_CLEAR = 5
 _FEW_LEVELS = 24
 # The words that pandas.read_csv turns into NaN.
 _LOST_BY_PANDAS = frozenset(
@@ -137,8 +136,9 @@ class CategoryColumn:
         # A level seen once teaches nothing, unless most are rare and their rates are pooled.
         if len(counts) <= _FEW_LEVELS and max(counts.values()) > 1:
             counts = Counter({word: count for word, count in counts.items() if count > 1})
+        # A rarer level could name a person, so only its hash is stored.
         named = {
-            w: n for w, n in counts.most_common() if n >= FEWEST_IN_CLEAR or w in _LOST_BY_PANDAS
+            w: n for w, n in counts.most_common() if n >= FEWEST_IN_CELL or w in _LOST_BY_PANDAS
         }
         learnt = cls(
             name,

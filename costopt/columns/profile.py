@@ -25,6 +25,10 @@ class Profile:
     shares: np.ndarray
     gaps_with: list[str | float] = field(default_factory=list)
 
+    @property
+    def is_whole(self) -> bool:
+        return not (self.quantiles % 1).any()
+
     @classmethod
     def of_quantities(cls, values: np.ndarray) -> "Profile":
         sample = values[:: len(values) // _SAMPLE + 1]
@@ -69,3 +73,10 @@ class Profile:
 
 def on_grid(ordered: np.ndarray) -> np.ndarray:
     return ordered[(GRID * (len(ordered) - 1)).round().astype(int)] if len(ordered) else _NOTHING
+
+
+def roughness(counts: np.ndarray) -> float:
+    """Neighbouring values of a quantity are about equally common, which gives about 1. Those of a
+    code that is written as a number are not.
+    """
+    return float(np.mean(np.diff(counts) ** 2 / (counts[1:] + counts[:-1])))

@@ -106,10 +106,11 @@ class Table:
             )
         return values.set_axis(self.frame.index).rename(role)
 
-    def numbers(self, given: PerRow, role: str) -> np.ndarray:
-        """Return a finite number for every row."""
+    def numbers(self, given: PerRow, role: str, is_flag: bool = False) -> np.ndarray:
+        """Return a finite number for every row. A flag may be a word such as yes."""
         column = self.per_row(given, role)
-        values = read_numbers(column, self.context).checked(column, "Correct those cells.")
+        numbers = read_numbers(column, self.context, is_flag=is_flag)
+        values = numbers.checked(column, "Correct those cells.")
         require_present(column, np.isnan(values))
         return values
 

@@ -15,6 +15,7 @@ from costopt.errors import InputError, listing
 from costopt.hints import Label, PerRow
 
 CELL_NAMES = (("tn", "fp"), ("fn", "tp"))
+_MOST_RANGES = 12
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class CostTable:
         return classes if self.actions is None else Classes(self.actions, 1)
 
     def resolve(self, read: RowReader | None = None) -> np.ndarray:
-        """Return costs as [row, actual, predicted], with one row if they never vary.
+        """Return costs as [row, actual, decision], with one row if they never vary.
 
         A range counts at its midpoint. `read` turns a column name or given values into numbers.
         """
@@ -119,9 +120,20 @@ class CostTable:
                 values.append(read(cell, f"the cost {name}"))
         return np.stack(np.broadcast_arrays(*values), axis=-1).reshape(-1, *shape)
 
+    def check(self, values: np.ndarray, classes: Classes) -> None:
+        """Refuse costs whose mean, at any ends of the ranges, leaves nothing to decide."""
+        mean = values.mean(axis=0, keepdims=True)
+        for offset in self.corner_offsets():
+            check_trade_off(mean + offset, classes, self.decisions(classes))
+
     def corner_offsets(self) -> list[np.ndarray]:
         """Return how far each extreme combination of the ranges lies from the midpoints."""
         halves = [(c.high - c.low) / 2 if isinstance(c, Between) else 0.0 for c in self]
+        if np.count_nonzero(halves) > _MOST_RANGES:
+            raise InputError(
+                f"The costs hold {np.count_nonzero(halves)} ranges, and the limit is "
+                f"{_MOST_RANGES}, since every combination is tried. Fix the surer ones."
+            )
         corners = itertools.product(*({-half, half} for half in halves))
         return [np.reshape(corner, (len(self.cells), -1)) for corner in corners]
 
@@ -143,8 +155,7 @@ def read_costs(cost_matrix: CostMatrix, classes: Classes, shares: np.ndarray) ->
             else _from_array(cost_matrix, classes)
         )
     if not table.per_row:
-        for offset in table.corner_offsets():
-            check_trade_off(table.resolve() + offset, classes, table.decisions(classes))
+        table.check(table.resolve(), classes)
     return table
 
 

@@ -66,6 +66,10 @@ class Classes:
         is_text = any(isinstance(label, str) for label in self.labels)
         return np.array(self.labels, dtype=object if is_text else None)[codes]
 
+    @property
+    def positive(self) -> Label | list[Label]:
+        return self.events[0] if len(self.events) == 1 else self.events
+
     def code_of(self, label: object) -> int | None:
         return _position(label, self.labels)
 
@@ -159,7 +163,9 @@ def _factorize(y: ArrayLike) -> tuple[np.ndarray, list[Label]]:
             f"The labels take {len(keys):,} different values, and the limit is {MAX_CLASSES} "
             "classes. Check the target column; a continuous outcome must be cut into classes."
         )
-    if not all(isinstance(value, str | int | float) and value != np.inf for value in found):
+    if not all(
+        isinstance(value, str | int | float) and value not in (np.inf, -np.inf) for value in found
+    ):
         raise InputError(f"Labels must be text, booleans or finite numbers: {listing(found, 3)}.")
     counts = np.bincount(codes, minlength=len(found))
     usual = [found[np.where(merged == code, counts, -1).argmax()] for code in range(len(keys))]

@@ -43,7 +43,7 @@ def pick(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Choices:
-    """Each row's best class if flagged and if not, and what is at stake between the two."""
+    """Each row's best decision if flagged and if not, and what is at stake between the two."""
 
     if_flagged: np.ndarray
     if_passed: np.ndarray

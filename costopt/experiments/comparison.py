@@ -102,6 +102,7 @@ class _Job:
 
     fitters: dict[str, Fitter]
     unavailable: dict[str, str]
+    seconds: float
 
     def __call__(
         self, task: tuple[str, str, int, list[str]]
@@ -109,14 +110,14 @@ class _Job:
         dataset, resampler, number, classifiers = task
         fitter = self.fitters[dataset]
         rows, features = len(fitter.data.y), len(fitter.data.levels)
-        if fitter.resamplers[resampler].seconds(rows, features) > _SECONDS_PER_FOLD:
+        if fitter.resamplers[resampler].seconds(rows, features) > self.seconds:
             raise Unworkable("the data is too large for this resampler")
         counts = np.bincount(fitter.fold(Candidate("", resampler=resampler), number).train.y)
 
         def score(classifier: str) -> np.ndarray:
             if classifier in self.unavailable:
                 raise Unworkable(self.unavailable[classifier])
-            if fitter.classifiers[classifier].seconds(counts.sum(), features) > _SECONDS_PER_FOLD:
+            if fitter.classifiers[classifier].seconds(counts.sum(), features) > self.seconds:
                 raise Unworkable("the data is too large for this classifier")
             (predictor,) = fitter.fit(Candidate(classifier, resampler=resampler), [number])
             return fitter.validation_logits(predictor, number)
@@ -168,7 +169,7 @@ def compare(
     space, compute = as_space(space), Compute(n_jobs, ray, verbose)
     resamplers = chosen_names(resamplers, space, "resamplers")
     classifiers = chosen_names(classifiers, space, "classifiers")
-    limit = (read_seconds(trial_timeout, "trial_timeout") or _SECONDS_PER_FOLD) * len(classifiers)
+    seconds = read_seconds(trial_timeout, "trial_timeout") or _SECONDS_PER_FOLD
     problems, fitters = {}, {}
     for name in X if isinstance(X, Mapping) else ["data"]:
         own = {key: _for_dataset(value, name, key) for key, value in arguments.items()}
@@ -182,7 +183,8 @@ def compare(
         for resampler in resamplers
         for number in range(len(problem.folds.splits))
     ]
-    replies = iter(compute.run_all(_Job(fitters, space.unavailable()), tasks, limit))
+    job = _Job(fitters, space.unavailable(), max(seconds, _SECONDS_PER_FOLD))
+    replies = iter(compute.run_all(job, tasks, seconds * len(classifiers)))
     pairs, folds, counts = [], [], []
     for name, problem in problems.items():
         for resampler in resamplers:

@@ -94,6 +94,11 @@ def write_parts(path: Path, parts: Iterable[pd.DataFrame], mode: int = 0o666) ->
                 file.write(gzip.compress(chunk.encode(), 6) if ".gz" in suffix else chunk.encode())
 
 
+def write_json(path: Path, content: object) -> None:
+    with atomic(path, PRIVATE) as file:
+        file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
+
+
 def json_text(frame: pd.DataFrame) -> str:
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return json.dumps(records, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())

@@ -4,15 +4,9 @@ import json
 from pathlib import Path
 
 RUN_FORMAT = "costopt run"
+RESULT_NAMES = ("model.costopt", "report.html", "front.csv", "predictions.csv", "summary.json")
 _NAMES = {"run.json", "progress.json", "journal.log", "problem.zip", "driver.lock", "pool"}
-_NAMES |= {
-    "model.costopt",
-    "front.csv",
-    "trials.csv",
-    "summary.json",
-    "predictions.csv",
-    "report.html",
-}
+_NAMES |= {"trials.csv", *RESULT_NAMES}
 
 
 def is_run_folder(path: Path) -> bool:

@@ -45,7 +45,7 @@ class Additive:
 
 @dataclass(frozen=True)
 class SparseLinear:
-    """A linear model of a sparse view, which shares out its terms itself."""
+    """A linear model of a sparse view."""
 
     weights: np.ndarray
     means: np.ndarray
@@ -54,8 +54,11 @@ class SparseLinear:
     def logits(self, X: np.ndarray) -> np.ndarray:
         return (X @ self.weights).astype(float) + self.intercept
 
-    def contributions(self, X: np.ndarray) -> np.ndarray:
-        return (X - self.means)[..., None] * self.weights
+    def contributions(self, X: np.ndarray, credit: sparse.csr_array | None = None) -> np.ndarray:
+        """With `credit`, terms are summed onto their features while they are still sparse."""
+        credit = sparse.eye_array(X.shape[1], format="csr") if credit is None else credit
+        parts = [((X * w) @ credit).toarray() - (self.means * w) @ credit for w in self.weights.T]
+        return np.stack(parts, axis=2)
 
 
 def _fit_sparse(fold: Fold, settings: Settings) -> SparseLinear:

@@ -24,8 +24,8 @@ Build = Callable[[type, Fold, Settings], Predictor]
 class Classifier:
     """`seconds` is a rough time for one fit, by rows and features. `check` refuses a bad value.
 
-    A classifier that does not itself accept missing values or categories is given imputed and
-    one-hot terms. One that does not accept weights is only tried with the plain loss.
+    A classifier that does not itself accept missing values or categories asks its fold for imputed
+    and one-hot terms. One that does not accept weights is only tried with the plain loss.
     """
 
     fit: Fit

@@ -81,12 +81,7 @@ class Viewed:
     def contributions(self, features: Features) -> np.ndarray:
         matrix, credit = self.view.transform(features), self.view.credit
         if isinstance(self.inner, SparseLinear):
-            means = self.inner.means
-            parts = [
-                ((matrix * w) @ credit).toarray() - (means * w) @ credit
-                for w in self.inner.weights.T
-            ]
-            return np.stack(parts, axis=2)
+            return self.inner.contributions(matrix, credit)
         return np.stack([part.T @ credit for part in self.inner.contributions(matrix).T], axis=2)
 
 

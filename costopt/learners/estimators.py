@@ -1,4 +1,4 @@
-"""Estimator scikit-learn classifier as a learner."""
+"""Any scikit-learn classifier as a learner."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -31,7 +31,7 @@ _VIEW_ROWS_PER_CLASS = 100_000
 
 @dataclass(frozen=True)
 class Dataset:
-    """All that training needs. `costs` is shaped [1 or row, actual, predicted].
+    """All that training needs. `costs` is shaped [1 or row, actual, decision].
 
     `directions` has 1 or -1 for a feature that may only raise or lower the score, NaN for one that
     would undo that, and otherwise 0.

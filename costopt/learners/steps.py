@@ -1,4 +1,6 @@
-"""Optional steps before a fit: variable screening, focus and MetaCost."""
+"""Optional steps before a fit: variable screening, focus, MetaCost, and the residuals that guide
+views.
+"""
 
 import numpy as np
 
@@ -85,6 +87,10 @@ def metacost_labels(train: Rows, costs: np.ndarray, seed: int) -> np.ndarray:
     forest = RandomForestClassifier(50, min_samples_leaf=5, oob_score=True, random_state=seed)
     forest.fit(train.X, train.y, train.weights)
     labels = expected_costs(forest.oob_decision_function_, costs).argmin(axis=1)
+    if costs.shape[1] != costs.shape[2]:
+        if costs.shape[1] > 2:
+            raise Unworkable("MetaCost cannot turn these actions into classes")
+        labels = np.minimum(labels, 1)
     if np.bincount(labels, minlength=costs.shape[1]).min() < 2:
         raise Unworkable("MetaCost's relabelling left fewer than two rows of a class")
     return labels

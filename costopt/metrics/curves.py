@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 from costopt.decisions.costs import cost_ratio, regrets
+from costopt.decisions.disclosure import FEWEST_IN_CELL
 from costopt.decisions.rule import pick, threshold_at
 from costopt.decisions.scored import Scored
 from costopt.decisions.sweep import Sweep, costs_by_decision
@@ -13,7 +14,7 @@ from costopt.metrics.calibration import event_logits
 from costopt.metrics.logistic import fit_slopes
 
 NEAR_BEST = 0.05
-_POINTS, _FEWEST = 200, 5
+_POINTS = 200
 _CALIBRATION_BINS, _SPREAD_BINS = 10, 30
 _LOG_MULTIPLIERS = np.linspace(-np.log(30), np.log(30), 121)
 
@@ -66,7 +67,7 @@ def calibration_bins(scored: Scored) -> pd.DataFrame:
     total, predicted, observed = (
         np.bincount(bins, scored.weights * x) for x in (1, chances, scored.is_event)
     )
-    used = (np.bincount(bins) >= 2 * _FEWEST) & (total > 0)
+    used = (np.bincount(bins) >= 2 * FEWEST_IN_CELL) & (total > 0)
     table = pd.DataFrame({"predicted": predicted[used], "observed": observed[used]})
     return table.div(total[used], axis=0).assign(rows=np.bincount(bins)[used])
 
@@ -101,7 +102,11 @@ def smooth_calibration(scored: Scored) -> pd.DataFrame:
     inflation = scored.weights @ scored.is_event / scored.effective_size(scored.is_event)
     ends = expit(
         np.quantile(
-            logits, [min(0.02, _FEWEST / len(logits)), 1 - min(0.05, 2 * _FEWEST / len(logits))]
+            logits,
+            [
+                min(0.02, FEWEST_IN_CELL / len(logits)),
+                1 - min(0.05, 2 * FEWEST_IN_CELL / len(logits)),
+            ],
         )
     )
     grid = np.linspace(ends[0] ** 0.5, ends[1] ** 0.5, 80) ** 2
@@ -129,7 +134,7 @@ def spread(scored: Scored, top: float) -> pd.DataFrame:
     table = pd.DataFrame(
         {"from": edges[:-1], "to": edges[1:], "share": shares / scored.weights.sum()}
     )
-    return table[rows >= _FEWEST].reset_index(drop=True)
+    return table[rows >= FEWEST_IN_CELL].reset_index(drop=True)
 
 
 def decision_thresholds(scored: Scored, own: float) -> np.ndarray:

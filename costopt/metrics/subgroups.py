@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from costopt.decisions.disclosure import FEWEST_IN_CELL, is_small
 from costopt.hints import Label
 from costopt.metrics.assessment import Assessment
 
 METRICS = ("auroc", "calibration_slope", "calibration_intercept", "sensitivity", "flag_rate")
 POOLED = "(smaller ones, pooled)"
-_MOST, _FEWEST = 30, 5
+_MOST = 30
 
 
 def subgroup_table(found: Assessment, subgroups: Mapping[Label, np.ndarray]) -> pd.DataFrame:
@@ -18,7 +19,7 @@ def subgroup_table(found: Assessment, subgroups: Mapping[Label, np.ndarray]) -> 
     is_event, everyone = found.scored.is_event, np.arange(len(found.scored.y))
 
     def is_shown(rows: np.ndarray) -> bool:
-        return bool(np.bincount(is_event[rows], minlength=2).min() >= _FEWEST)
+        return bool(np.bincount(is_event[rows], minlength=2).min() >= FEWEST_IN_CELL)
 
     named = sorted(
         (name for name, rows in subgroups.items() if is_shown(rows)),
@@ -30,7 +31,7 @@ def subgroup_table(found: Assessment, subgroups: Mapping[Label, np.ndarray]) -> 
             everyone, np.concatenate([everyone[:0], *(subgroups[name] for name in named)])
         )
         counts = np.bincount(is_event[rest], minlength=2)
-        if not (named and ((counts > 0) & (counts < _FEWEST)).any()):
+        if not (named and is_small(counts).any()):
             break
         named.pop()
     parts = {name: rows for name, rows in subgroups.items() if name in named}

@@ -53,8 +53,7 @@ class Model:
     @property
     def positive(self) -> Label | list[Label]:
         """The event's label, or a list if several classes are events."""
-        events = self._classes.events
-        return events[0] if len(events) == 1 else events
+        return self._classes.positive
 
     @property
     def columns(self) -> list[str]:
@@ -75,12 +74,12 @@ class Model:
     @property
     def score_threshold(self) -> float:
         """For a model from `from_scores`, the score from which a row is flagged; otherwise NaN."""
-        return float(self._chain.score_at(np.array([self.threshold]))[0])
+        return self._chain.score_threshold
 
     @property
     def cost_multiplier(self) -> float:
         """The factor on the cost of a miss that makes this point the break-even one."""
-        return float(np.exp(-self._chain.policy.cut))
+        return self._chain.policy.cost_multiplier
 
     @property
     def regret(self) -> float | None:

@@ -1,15 +1,9 @@
 """The files that show a result."""
 
-import json
 from pathlib import Path
 
-from costopt.files.output import PRIVATE, atomic, write_table
+from costopt.files.output import PRIVATE, write_json, write_table
 from costopt.models.result import Result
-
-
-def write_json(path: Path, content: object) -> None:
-    with atomic(path, PRIVATE) as file:
-        file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
 
 
 def write_result(folder: Path, result: Result, is_final: bool = True) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain.links import Chain
-from costopt.columns.schema import Findings
+from costopt.columns.learning import Findings
+from costopt.decisions.disclosure import FEWEST_IN_CELL
 from costopt.decisions.front import build_front
 from costopt.decisions.sweep import Sweep
 from costopt.errors import InputError
@@ -23,8 +24,9 @@ from costopt.models.importance import Importance
 from costopt.models.summary import describe_rows, summarise
 from costopt.reports.facts import plain
 from costopt.reports.report import Report
-from costopt.validation.cohort import FEWEST_IN_CELL, Cohort
-from costopt.validation.folds import equal_periods, read_timeline
+from costopt.validation.cohort import Cohort
+from costopt.validation.folds import equal_periods
+from costopt.validation.timeline import read_timeline
 
 Makers = dict[str, Callable[[], pd.DataFrame | None]]
 _COMPARED = ["expected_cost", "auroc", "sensitivity", "specificity", "net_benefit", "brier"]

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain.links import Chain
-from costopt.columns.schema import Columns, Findings
+from costopt.columns.learning import Findings
+from costopt.columns.schema import Columns
 from costopt.columns.text import TextColumn
 from costopt.decisions.costs import Between, cost_ratio
 from costopt.decisions.labels import Classes
@@ -71,12 +72,12 @@ def describe_data(problem: Problem) -> DataFacts:
 
 
 def describe_point(chain: Chain, performance: pd.DataFrame, regret: float | None) -> ModelFacts:
-    policy, events = chain.policy, chain.calibration.classes.events
+    policy = chain.policy
     return ModelFacts(
-        positive=events[0] if len(events) == 1 else events,
+        positive=chain.calibration.classes.positive,
         threshold=plain(policy.threshold),
-        score_threshold=plain(chain.score_at(np.array([policy.threshold]))[0]),
-        cost_multiplier=float(np.exp(-policy.cut)),
+        score_threshold=plain(chain.score_threshold),
+        cost_multiplier=policy.cost_multiplier,
         limits=policy.limits,
         regret=regret,
         actions=_actions(chain, performance["estimate"]),

@@ -1,5 +1,6 @@
 """The run folder: what a search writes so that it can be resumed, watched and reopened."""
 
+import errno
 import json
 import time
 from collections.abc import Iterator
@@ -13,25 +14,27 @@ from optuna.trial import TrialState
 
 from costopt.chain.assembly import Kept
 from costopt.errors import InputError, RunError, listing
-from costopt.files.output import PARTIAL_SUFFIX, PRIVATE, atomic
+from costopt.files.output import PARTIAL_SUFFIX, PRIVATE, atomic, write_json
+from costopt.files.run_files import RUN_FORMAT
 from costopt.hints import FilePath, Plain
-from costopt.models.outputs import write_json
 from costopt.runs import journal
+from costopt.runs.matching import differences
 from costopt.storage.archive import read_archive, write_archive
 from costopt.storage.foreign import Trusted
 from costopt.storage.migrations import FORMAT_VERSION, migrated
 from costopt.tuning.budget import Spent
 from costopt.tuning.pool import survivors
 from costopt.tuning.result import RunSettings
-from costopt.tuning.space import changed
 from costopt.validation.problem import Problem
 
 _LOCK = "driver.lock"
 # The keys of run.json's settings and of progress.json, in the order of their classes' fields.
-_SETTINGS_KEYS = ("space_name", "is_preset", "space", "blend", "versions")
+_SETTINGS_KEYS = ("space_name", "space", "blend", "versions")
 _PROGRESS_KEYS = ("elapsed", "time_budget", "n_trials", "ended_by")
 # A killed driver's workers share its lock for the moment that they outlive it.
 _LOCK_WAIT_SECONDS = 1.5
+_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES}
+_DISK_ERRORS |= {errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG}
 
 
 class RunFolder:
@@ -60,6 +63,8 @@ class RunFolder:
                 "another folder; `costopt status` shows how far it is."
             ) from None
         except OSError as error:
+            if error.errno not in _DISK_ERRORS:
+                raise
             raise RunError(
                 f"Cannot write to {self.path}: {error.strerror or error}. Finished trials are "
                 "safe. Free disk space, mend the permissions or close the folder's files in other "
@@ -93,7 +98,7 @@ class RunFolder:
         """Return the problem's signature and the run's settings."""
         try:
             manifest = json.loads(self._manifest.read_bytes())
-            if manifest["format"] != "costopt run":
+            if manifest["format"] != RUN_FORMAT:
                 raise ValueError
             manifest = migrated("run", manifest, manifest["format_version"], self.path)
             settings = RunSettings(*(manifest["settings"][key] for key in _SETTINGS_KEYS))
@@ -115,16 +120,17 @@ class RunFolder:
         """Store a new run, or return the stored problem and settings if they match these."""
         given = problem.signature, settings
         signature, settings = self.manifest() if self.exists else given
-        # A run that never started a trial, say because its cluster was down, binds nobody.
-        if not self.trials():
-            (self.path / "problem.zip").unlink(missing_ok=True)
+        # A run that never completed a trial, say because its cluster was down, binds nobody.
+        if not any(trial.state == TrialState.COMPLETE for trial in self.trials()):
+            for name in ("problem.zip", "journal.log", "progress.json"):
+                (self.path / name).unlink(missing_ok=True)
             signature, settings = given
-        self._refuse_differences(
-            _comparable(signature, settings),
-            _comparable(*given) | _same_space(settings, given[1]),
-            problem,
-        )
-        header = {"format": "costopt run", "format_version": FORMAT_VERSION, "signature": signature}
+        if found := differences((signature, settings), problem, given[1], self.problem):
+            raise InputError(
+                f"{self.path} holds a run that differs in {', '.join(found)}. Repeat its "
+                "arguments to resume it, or name a new folder."
+            )
+        header = {"format": RUN_FORMAT, "format_version": FORMAT_VERSION, "signature": signature}
         stored = dict(zip(_SETTINGS_KEYS, astuple(settings), strict=True))
         write_json(self.path / "run.json", header | {"settings": stored})
         (self.path / "pool").mkdir(0o700, exist_ok=True)
@@ -133,42 +139,6 @@ class RunFolder:
         with atomic(self.path / "problem.zip", PRIVATE) as file:
             write_archive(file, problem)
         return problem, settings
-
-    def _refuse_differences(
-        self, stored: dict[str, Plain], given: dict[str, Plain], problem: Problem
-    ) -> None:
-        words = {
-            "X": "the data (X)",
-            "y": "the labels (y)",
-            "cost_matrix": "the costs (cost_matrix)",
-        }
-        words |= {"random_state": "random_state (--seed)"}
-        if stored["X"] != given["X"] and (before := self.problem().cohort) and problem.cohort:
-            names = before.columns_unlike(problem.cohort)
-            words["X"] += f" at {listing(names)}" if names else ""
-        plain = (
-            "positive",
-            "cv",
-            "gap",
-            "drop",
-            "keep",
-            "prevalence",
-            "random_state",
-            "blend",
-            "text",
-            "monotone",
-        )
-        differences = [
-            words.get(key, key)
-            + (f" (was {stored[key]!r}, now {given[key]!r})" if key in plain else "")
-            for key in given
-            if stored[key] != given[key]
-        ]
-        if differences:
-            raise InputError(
-                f"{self.path} holds a run that differs in {', '.join(differences)}. Repeat its "
-                "arguments to resume it, or name a new folder."
-            )
 
     def problem(self) -> Problem:
         return read_archive(self.path / "problem.zip", Problem)
@@ -217,19 +187,3 @@ class RunFolder:
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             # The journal knows when the last trial ended.
             return Spent(max((t.user_attrs.get("elapsed", 0.0) for t in self.trials()), default=0))
-
-
-def _comparable(signature: dict[str, Plain], settings: RunSettings) -> dict[str, Plain]:
-    """A space is compared by the user's changes, so that a run outlives a new release's presets."""
-    space = [settings.space["changes"], settings.space["own"]]
-    return dict(json.loads(json.dumps(signature | {"space": space, "blend": settings.blend})))
-
-
-def _same_space(stored: RunSettings, given: RunSettings) -> dict[str, Plain]:
-    """Where a run did not record the changes, they match if making them again alters nothing."""
-    space, (_, *changes) = stored.space, given.space["changes"]
-    if space["changes"] is not None or stored.space_name != given.space_name:
-        return {}
-    bare = {key: value for key, value in space.items() if key not in ("own", "changes")}
-    is_same = json.loads(json.dumps(changed(bare, changes))) == bare
-    return {"space": [None, given.space["own"]]} if is_same else {}

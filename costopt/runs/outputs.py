@@ -38,13 +38,14 @@ class Outputs:
         if numbers != self._written and now >= self._next_write:
             with _unless_open_elsewhere():
                 self._write(self._result())
+                self._written = numbers
             took = time.monotonic() - now
-            self._written, self._next_write = numbers, now + took * _PAUSE_PER_SECOND_WRITING
+            self._next_write = now + took * _PAUSE_PER_SECOND_WRITING
             self.finishing_seconds = 2 * took + _REPORT_SECONDS
 
     def finish(self, result: SearchResult) -> None:
         self._write(result, is_final=True)
 
     def _write(self, result: SearchResult, is_final: bool = False) -> None:
-        write_table(self._folder.path / "trials.csv", result.trials, index=True)
         write_result(self._folder.path, result, is_final)
+        write_table(self._folder.path / "trials.csv", result.trials, index=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from costopt.chain import assembly, links
-from costopt.columns import cells, dates, features, levels, numbers, profile, schema, text
+from costopt.columns import cells, dates, features, learning, levels, numbers, profile, schema, text
 from costopt.decisions import costs, labels, scored
 from costopt.learners import (
     additive,
@@ -76,7 +76,7 @@ KINDS = {
         "findings signature discrete monotone against cohort merit",
     ),
     "findings": Kind(
-        schema.Findings, "constant identifiers separating beyond_limits grouped_by codes"
+        learning.Findings, "constant identifiers separating beyond_limits grouped_by codes"
     ),
     "folds": Kind(folds.Folds, "splits forward order"),
     "chain": Kind(links.Chain, "columns members calibration policy"),

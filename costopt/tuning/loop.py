@@ -74,6 +74,8 @@ class Loop:
         self.best, self.slowest = math.inf, 0.0
         for trial in filter(counts_toward_budget, self.study.get_trials(deepcopy=False)):
             self._count(trial.value)
+            if trial.value is not None:
+                self.slowest = max(self.slowest, trial.user_attrs["seconds"])
 
     @property
     def time_left(self) -> float:
@@ -180,7 +182,7 @@ class Loop:
         self._announce(finished)
 
     def _fail(self, running: Running, failure: Failure) -> None:
-        """The sampler avoids what was pruned and ignores what failed, so only accidents fail."""
+        """The sampler avoids what was pruned, so what says nothing of the candidate fails."""
         trial, seconds = running.trial, time.monotonic() - running.started
         for key, value in (vars(failure) | {"seconds": seconds}).items():
             trial.set_user_attr(key, value)

@@ -36,7 +36,6 @@ class RunSettings:
     """What was fixed when the search began. `space` is the space's description."""
 
     space_name: str
-    is_preset: bool
     space: dict[str, Plain]
     blend: bool
     versions: dict[str, str]
@@ -68,6 +67,11 @@ class SearchResult(Result):
         if trial not in pool:
             raise InputError(f"Trial {trial!r} was not kept. Choose from {listing(pool, 30)}.")
         return self._assemble([pool[trial]], single=True)
+
+    @property
+    def ended_by(self) -> str | None:
+        """Why the search ended, such as "time budget" or "interrupted"; None while it runs."""
+        return self._spent.ended_by
 
     @cached_property
     def trials(self) -> pd.DataFrame:

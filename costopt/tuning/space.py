@@ -3,13 +3,10 @@
 import copy
 import os
 import re
-import tomllib
 from collections.abc import Collection, Mapping
-from functools import reduce
 from importlib.util import find_spec
-from pathlib import Path
 
-from costopt.errors import InputError, Unworkable, listing, suggestion
+from costopt.errors import InputError, Unworkable, suggestion
 from costopt.hints import Estimator, FilePath, Parameters, Plain
 from costopt.learners.classifiers import CLASSIFIERS, Classifier, own_classifier
 from costopt.learners.estimators import selects_by_name, why_unsavable
@@ -17,15 +14,10 @@ from costopt.learners.fitting import Fitter
 from costopt.learners.inputs import Dataset
 from costopt.learners.losses import LOSSES
 from costopt.learners.resamplers import RESAMPLERS, Resampler, own_resampler
-from costopt.learners.settings import lightgbm_names
 from costopt.tuning.ranges import Range, check_keys, read_range
+from costopt.tuning.space_files import LISTS, changed, read_layers, read_preset
 from costopt.views.registry import PLAIN, VIEWS
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the presets inside the package; a checkout holds them beside it.
-PRESETS = next(
-    p for p in (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces") if p.is_dir()
-)
 NAMED_RATIOS = ("imbalance", "sqrt_imbalance", "costs")
 _TRAINING_BOUNDS = {
     "cost_ratio_reach": (1, 1e6),
@@ -36,9 +28,6 @@ _TRAINING_BOUNDS = {
     "metacost": (0, 1),
     "row_cost_power": (0, 2),
 }
-_LISTS = ("classifiers", "resamplers", "losses")
-_TABLES = ("training", "classifier", "resampler", "view")
-_KEYS = ("extends", *_LISTS, *_TABLES, "views", "portfolio", "blend", "sampler")
 _ENTRY_KEYS = (
     "classifier",
     "resampler",
@@ -63,10 +52,9 @@ class Space:
 
     def __init__(self, base: FilePath = "default", **overrides: Plain) -> None:
         self.name = str(base) if not overrides else f"{base} (modified)"
-        self.is_preset = not overrides and base in preset_names()
-        self.preset, layers = _read(base, ())
+        self.preset, layers = read_layers(base, ())
         self.changes = [*layers, overrides]
-        self.settings = changed(_preset(self.preset), self.changes)
+        self.settings = changed(read_preset(self.preset), self.changes)
         self.own: dict[str, Estimator] = {}
 
     @property
@@ -120,7 +108,7 @@ class Space:
         names = list(dict.fromkeys([*self.settings[f"{kind}s"], name]))
         space.changes = [*self.changes, {f"{kind}s": names, kind: {name: ranges}}]
         space.settings = changed(self.settings, space.changes[-1:])
-        space.own, space.is_preset = self.own | {name: template}, False
+        space.own = self.own | {name: template}
         return space
 
     def description(self) -> Parameters:
@@ -158,7 +146,7 @@ class Space:
         """Report any mistake by its key."""
         settings = self.settings
         for key, valid in zip(
-            _LISTS, ([*self.classifiers], [*self.resamplers], [*LOSSES]), strict=True
+            LISTS, ([*self.classifiers], [*self.resamplers], [*LOSSES]), strict=True
         ):
             check_names(settings[key], valid, key)
         check_names([settings["sampler"]], ("tpe", "random"), "sampler")
@@ -173,7 +161,7 @@ class Space:
             raise InputError(f"No classifier of this space can run: {self.lacks(usable[0])}.")
         self._check_bounds(settings["training"], _TRAINING_BOUNDS, "training")
         registries: Parameters = {"classifier": self.classifiers, "resampler": self.resamplers}
-        shipped = _preset("default")
+        shipped = read_preset("default")
         for kind, registry in registries.items():
             check_keys(settings[kind], registry, kind)
             for name, table in settings[kind].items():
@@ -263,73 +251,9 @@ def as_space(space: Space | FilePath) -> Space:
     return found
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.toml"))
-
-
 def check_names(names: object, valid: Collection[str], key: str) -> None:
     if not isinstance(names, list) or not names:
         raise InputError(f"{key} must be a list with at least one name, not {names!r}.")
     for name in names:
         if not isinstance(name, str) or name not in valid:
             raise InputError(f"{key} names {name!r}, which is unknown. {suggestion(name, valid)}")
-
-
-def _preset(name: str) -> Parameters:
-    settings = tomllib.loads((PRESETS / f"{name}.toml").read_text("utf-8"))
-    return (
-        changed(_preset(settings.pop("extends")), [settings]) if "extends" in settings else settings
-    )
-
-
-def _read(source: FilePath, visited: tuple[Path, ...]) -> tuple[str, list[Parameters]]:
-    """Return the preset at the root of a space, and the changes that each file makes."""
-    if source in preset_names():
-        return str(source), []
-    path = ((visited[-1].parent if visited else Path()) / source).resolve()
-    if not path.is_file():
-        raise InputError(
-            f"{'extends' if visited else 'space'} is {str(source)!r}, which is neither a preset "
-            f"nor a file. {suggestion(source, preset_names())}"
-        )
-    if path in visited:
-        raise InputError(f"{path} extends itself. Let it extend a preset.")
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    preset, layers = _read(str(settings.pop("extends", "default")), (*visited, path))
-    return preset, [*layers, settings]
-
-
-def changed(settings: Parameters, layers: list[Parameters]) -> Parameters:
-    return reduce(_merged, layers, settings)
-
-
-def _by_main_names(table: Parameters, known: Collection[str]) -> Parameters:
-    """LightGBM has several names for most parameters, and would ignore all but one."""
-    if table.keys() <= set(known):
-        return table
-    renamed = {lightgbm_names().get(name, name): value for name, value in table.items()}
-    if len(renamed) < len(table):
-        twice = [name for name in table if name not in renamed]
-        raise InputError(
-            f"classifier.lightgbm sets one parameter under two names: see {listing(twice)}."
-        )
-    return renamed
-
-
-def _merged(base: Parameters, changes: Parameters) -> Parameters:
-    """Lists replace lists; tables are merged down to the single parameter."""
-    check_keys(changes, _KEYS, "")
-    merged = base | {k: list(v) if isinstance(v, tuple) else v for k, v in changes.items()}
-    for key in changes.keys() & _TABLES:
-        check_keys(changes[key], changes[key], key)
-        merged[key] = base[key] | changes[key]
-        for name, table in changes[key].items():
-            if key != "training" and isinstance(table, dict):
-                before = base[key].get(name, {})
-                merged[key][name] = before | (
-                    _by_main_names(table, before) if name == "lightgbm" else table
-                )
-    return merged

@@ -13,8 +13,8 @@ from costopt.columns.levels import CategoryColumn
 from costopt.columns.schema import Columns, is_empty
 from costopt.columns.table import Table
 from costopt.columns.text import TextColumn
+from costopt.decisions.disclosure import FEWEST_IN_CELL, is_small
 
-FEWEST_IN_CELL = 5
 _MOST_LEVELS, _MOST_COLUMNS = 8, 300
 _HEADINGS = ["column", "level", "measure"]
 _FIGURES = [f"{side}{part}" for side in ("others", "events") for part in ("", "_low", "_high")]
@@ -54,10 +54,6 @@ class Cohort:
     def table(self) -> pd.DataFrame:
         """A quantity has its quartiles and a level its count. NaN is withheld."""
         return pd.DataFrame(self.predictors, columns=[*_HEADINGS, *_FIGURES])
-
-
-def is_small(counts: np.ndarray) -> np.ndarray:
-    return (counts > 0) & (counts < FEWEST_IN_CELL)
 
 
 def _described(column: Column, sides: list[np.ndarray]) -> Iterator[Row]:

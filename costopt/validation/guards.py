@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-import pandas as pd
 from scipy.special import bdtrc
 
 from costopt.columns.numbers import NumberColumn
@@ -51,16 +50,14 @@ def telling_codes(matrix: np.ndarray, columns: Columns, is_event: np.ndarray) ->
     """Return the two codes of many levels whose event rates say most beyond a smooth curve."""
     rows, found = thin(is_event.astype(int), np.ones(len(is_event)), 10_000)[0], {}
     for column, start in zip(columns.used, columns.starts, strict=True):
-        is_whole = isinstance(column, NumberColumn) and not (column.profile.quantiles % 1).any()
+        is_whole = isinstance(column, NumberColumn) and column.profile.is_whole
         if columns.levels[start] >= _MANY_LEVELS or (is_whole and not len(column.profile.values)):
             codes = np.unique(matrix[rows, start], return_inverse=True)[1]
             if is_whole and codes.max() < 2 * _MANY_LEVELS:
                 continue
             bands = np.searchsorted(np.sort(codes), codes) * 10 // len(codes)
             scores = [_held_out_rates(x, is_event[rows]) for x in (codes, bands * is_whole)]
-            own, *smooth = (
-                _two_sided_auroc(x, is_event[rows]) for x in (*scores, codes * is_whole)
-            )
+            own, *smooth = (two_sided_auroc(x, is_event[rows]) for x in (*scores, codes * is_whole))
             found[column.name] = own - max(smooth)
     least = 0.02 + 0.7 / np.sqrt(np.bincount(is_event[rows]).min())
     return [
@@ -105,14 +102,14 @@ def _separation(values: np.ndarray, levels: int, is_event: np.ndarray) -> float:
     """Return the AUROC of one feature, in its better direction, with 'missing' at either end."""
     absent = np.isnan(values)
     if levels > 2:
-        return _two_sided_auroc(
+        return two_sided_auroc(
             _held_out_rates(np.where(absent, levels, values), is_event), is_event
         )
     ends = (-np.inf, np.inf) if absent.any() else (0,)
-    return max(_two_sided_auroc(np.where(absent, end, values), is_event) for end in ends)
+    return max(two_sided_auroc(np.where(absent, end, values), is_event) for end in ends)
 
 
-def _two_sided_auroc(values: np.ndarray, is_event: np.ndarray) -> float:
+def two_sided_auroc(values: np.ndarray, is_event: np.ndarray) -> float:
     auroc, _ = auroc_and_auprc(values, is_event, np.ones(len(values)))
     return max(auroc, 1 - auroc)
 
@@ -151,75 +148,9 @@ def refuse_telling_cost(values: np.ndarray, is_event: np.ndarray, role: str) -> 
         for side in (is_event, ~is_event)
     )
     enough = min(is_event.sum(), (~is_event).sum()) >= 5
-    if filled_for_one_class or (enough and _two_sided_auroc(values, is_event) >= _GIVES_AWAY):
+    if filled_for_one_class or (enough and two_sided_auroc(values, is_event) >= _GIVES_AWAY):
         raise InputError(
             f"{role} gives the label away: it alone tells events from the rest. A cost must be "
             "known at decision time, so give every row what the error would cost, whether or not "
             "the event happened."
         )
-
-
-def refuse_oversampling(
-    matrix: np.ndarray,
-    y: np.ndarray,
-    classes: Classes,
-    groups: np.ndarray | None,
-    are_given: bool,
-    times: np.ndarray | None,
-) -> None:
-    """Refuse copies that were made to balance the classes; leave natural duplicates alone.
-
-    Copies are told by most of a rare class's distinct rows repeating, far more than in the
-    other classes, and far more than its own columns would produce by chance.
-    """
-    counts, random = np.bincount(y), np.random.default_rng(0)
-    hashes = _hash_rows(matrix)
-    # Found groups that hold nothing but copies are just the copies' old record numbers.
-    if groups is not None and not are_given and len(pd.unique(hashes)) <= groups.max() + 1:
-        groups = None
-    distinct = np.array([len(pd.unique(hashes[y == code])) for code in range(len(counts))])
-    for code in np.flatnonzero((distinct < distinct.max()) & (counts >= 10)):
-        own = y == code
-        repeating = _repeating_share(hashes[own], None if groups is None else groups[own])
-        copies = counts / distinct - 1
-        if repeating < 0.2 or copies[code] < 1.5 * copies[distinct.argmax()]:
-            continue
-        if times is not None and _come_in_bursts(hashes[own], times[own]):
-            continue
-        by_chance = _repeating_share(_hash_rows(random.permuted(matrix[own], axis=0)))
-        others = _repeating_share(random.permutation(hashes[~own])[: counts[code]])
-        if repeating > 3 * others and repeating > 2 * by_chance:
-            raise InputError(
-                f"The data looks oversampled: {repeating:.0%} of the distinct rows labelled "
-                f"{classes.labels[code]!r} are duplicated, against {others:.0%} of the others. "
-                "Copies on both sides of a split invent performance. Pass the original rows: the "
-                "search resamples inside its folds. If the repeats are real, mark each set of "
-                "them with groups= (--groups)."
-            )
-
-
-def _come_in_bursts(hashes: np.ndarray, times: np.ndarray) -> bool:
-    """Oversampling copies rows of every period alike. Real repeats, such as a fraud ring's, crowd
-    into some, and forward splits keep them together.
-    """
-    _, first, counts = np.unique(hashes, return_index=True, return_counts=True)
-    fewest = np.bincount(counts > 1, minlength=2).min()
-    return bool(fewest >= 20 and _two_sided_auroc(times[first], counts > 1) > 0.75)
-
-
-def is_discrete(matrix: np.ndarray) -> bool:
-    sample = matrix[:: len(matrix) // 5000 + 1]
-    return len(pd.unique(_hash_rows(sample))) < len(sample) / 2
-
-
-def _hash_rows(matrix: np.ndarray) -> np.ndarray:
-    factors = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
-    chunks = np.array_split(matrix, matrix.size // 1_000_000 + 1)
-    return np.concatenate([chunk.view(np.uint32) @ (factors | 1) for chunk in chunks])
-
-
-def _repeating_share(hashes: np.ndarray, groups: np.ndarray | None = None) -> float:
-    rows = pd.DataFrame({"hash": hashes, "group": groups if groups is not None else 0})
-    # Copies inside one group never meet across a split.
-    distinct = rows if groups is None else rows.drop_duplicates()
-    return float((distinct["hash"].value_counts() > 1).mean())

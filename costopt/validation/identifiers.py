@@ -10,6 +10,7 @@ from costopt.columns.features import Features
 from costopt.columns.kinds import Cells
 from costopt.columns.levels import Words
 from costopt.columns.numbers import Numbers
+from costopt.columns.profile import roughness
 from costopt.errors import InputError
 
 _PERSONS = "patient|subject|participant|person|customer|client|user|member|account|card|individual"
@@ -150,7 +151,7 @@ def _alike(a: np.ndarray, b: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray
     )
     # A code written as a number has a few values that are far commoner than the rest.
     counts = [np.unique(column[~np.isnan(column)], return_counts=True)[1] for column in a.T]
-    is_spread = [len(found) >= _FEW and found.max() <= 8 * found.mean() for found in counts]
+    is_spread = [len(n) >= _FEW and n.max() <= 8 * n.mean() and roughness(n) < 6 for n in counts]
     return paired < 0.5 * strangers, (levels == 0) & np.array(is_spread, dtype=bool)
 
 

@@ -11,12 +11,13 @@ from scipy.special import chdtrc
 from threadpoolctl import threadpool_limits
 
 from costopt.columns.cells import Spelling
-from costopt.columns.dates import DateColumn, Moments
+from costopt.columns.dates import DateColumn, holds_dates
 from costopt.columns.features import Features
-from costopt.columns.kinds import Column, Values, recognise
+from costopt.columns.kinds import Column, Values
+from costopt.columns.learning import Findings, learn_columns, with_usual_gaps
 from costopt.columns.levels import CategoryColumn
 from costopt.columns.numbers import NumberColumn, read_numbers
-from costopt.columns.schema import Columns, Findings, learn_columns, with_usual_gaps
+from costopt.columns.schema import Columns
 from costopt.columns.table import Table, TableLike, require_present
 from costopt.decisions.costs import CostMatrix, Costs, CostTable, is_matrix, read_costs
 from costopt.decisions.labels import BOOLEAN_WORDS, Classes, as_list, read_labels
@@ -25,11 +26,13 @@ from costopt.errors import InputError, listing
 from costopt.hints import Names, PerRow
 from costopt.validation import guards
 from costopt.validation.cohort import Cohort
-from costopt.validation.folds import Folds, Splitter, dealt_splits, make_folds, read_timeline
+from costopt.validation.copies import is_discrete, refuse_oversampling
+from costopt.validation.folds import Folds, Splitter, dealt_splits, make_folds
 from costopt.validation.identifiers import Identifiers
 from costopt.validation.interpolation import refuse_interpolation
 from costopt.validation.problem import DataOptions, Problem, fingerprint, read_rival, resolve_costs
 from costopt.validation.repeats import repeated_rows
+from costopt.validation.timeline import read_timeline
 
 
 # More threads gain nothing on the guards' small products, and stall on a busy machine.
@@ -52,9 +55,10 @@ def prepare(
             f"X is empty: {len(table)} rows and {len(table.names)} feature(s) "
             f"(shape={table.frame.shape}) while a minimum of 1 is required. Pass the data."
         )
-    seed = secrets.randbelow(2**30) if options.random_state is None else options.random_state
+    if (seed := options.random_state) is None:
+        seed = resumed.seed if resumed else secrets.randbelow(2**30)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**31 - 2000:
-        raise InputError(f"random_state (--seed) is {seed!r}. Give a whole number from 0.")
+        raise InputError(f"random_state (--seed) is {seed!r}. Give a whole number, 0 to 2 billion.")
     has_matrix = is_matrix(cost_matrix)
     classes, codes = read_labels(table.per_row(y, "y"), options.positive, has_matrix=has_matrix)
     if not has_matrix:
@@ -92,7 +96,8 @@ def prepare(
     monotone = _directions(options, table, columns, classes)
     against = None if options.against is None else read_rival(table, options.against, len(classes))
     if against:
-        guards.refuse_reversal(against[1], codes, weights, f"against ({against[0]})")
+        (name, scores), rows = against, folds.scored
+        guards.refuse_reversal(scores[rows], codes[rows], weights[rows], f"against ({name})")
     texts = [part for text in features.texts for part in (text.indices, text.data)]
     signature = {
         "X": fingerprint(features.values, [column.name for column in columns.used], *texts),
@@ -126,7 +131,7 @@ def prepare(
         prevalence,
         findings,
         signature,
-        guards.is_discrete(features.values),
+        is_discrete(features.values),
         monotone,
         against,
         Cohort.of(table, columns, features, codes >= classes.first_event),
@@ -162,9 +167,7 @@ def _examine(
         position = table.position(options.timestamps, "timestamps")
         clock = None if position in kept else table.names[position]
     has_dates = clock is not None and any(
-        name != clock
-        and n not in unused
-        and isinstance(recognise(column.dropna().iloc[:200], table.context), Moments)
+        name != clock and n not in unused and holds_dates(column.dropna().iloc[:200])
         for n, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
         if column.dtype.kind in "OMU"
     )
@@ -196,7 +199,7 @@ def _examine(
             if entity in owners and len(columns.used) > 1:
                 columns, features = columns.without(entity, features)
                 findings.identifiers.append(entity)
-    guards.refuse_oversampling(features.values, y, classes, groups, given is not None, times)
+    refuse_oversampling(features.values, y, classes, groups, given is not None, times)
     if (
         groups is None
         and (groups := repeated_rows(features.values, columns.levels, is_event)) is not None
@@ -220,9 +223,9 @@ def _only_score(table: Table, name: str, classes: Classes) -> tuple[Columns, Fea
     numbers = read_numbers(values, table.context, is_flag=True)
     require_present(values, np.isnan(numbers.checked(values, "A score must be a number.")))
     column = NumberColumn.learn(name, values, numbers)
-    columns = Columns(
-        [column], table.names, replace(table.context.options, decimal=numbers.decimal)
-    )
+    given = table.context.options
+    spelling = replace(given, decimal=given.decimal or numbers.decimal, grouped=numbers.grouped)
+    columns = Columns([column], table.names, spelling)
     return (
         columns,
         Features(column.encode(numbers.values).astype(np.float32), np.empty((len(table), 0))),

@@ -8,13 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from costopt.columns.numbers import read_numbers
-from costopt.columns.schema import Columns, Findings
-from costopt.columns.table import Table, require_present
-from costopt.decisions.costs import (
-    CostTable,
-    check_trade_off,
-)
+from costopt.columns.learning import Findings
+from costopt.columns.schema import Columns
+from costopt.columns.table import Table
+from costopt.decisions.costs import CostTable
 from costopt.decisions.labels import Classes
 from costopt.decisions.scored import Scored, class_shares, thin
 from costopt.errors import InputError
@@ -143,10 +140,7 @@ def resolve_costs(costs: CostTable, table: Table, y: np.ndarray, classes: Classe
         return values
 
     values = costs.resolve(read)
-    for offset in costs.corner_offsets():
-        check_trade_off(
-            values.mean(axis=0, keepdims=True) + offset, classes, costs.decisions(classes)
-        )
+    costs.check(values, classes)
     return values
 
 
@@ -160,9 +154,7 @@ def read_rival(table: Table, against: PerRow, classes: int) -> tuple[str, np.nda
         raise InputError(
             "against is a model. Here it takes scores: pass its predict_proba(X)[:, 1]."
         )
-    column = table.per_row(against, "against")
-    scores = read_numbers(column, table.context, is_flag=True).checked(column, "Give numbers.")
-    require_present(column, np.isnan(scores))
+    scores = table.numbers(against, "against", is_flag=True)
     name = against if isinstance(against, str) else getattr(against, "name", None)
     return name if isinstance(name, str) else "the score in use", scores
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from costopt.columns.dates import DateColumn
 from costopt.columns.features import Features
 from costopt.columns.numbers import NumberColumn
+from costopt.columns.profile import roughness
 from costopt.hints import Parameters
 from costopt.views import formulas
 from costopt.views.base import Fitted, Training
@@ -78,12 +79,7 @@ def _level_scores(training: Training) -> dict[int, float]:
         if levels[feature] == 0 and not MANY_LEVELS < len(counts) < 0.8 * len(sample):
             continue
         score = residuals.explained_by_levels(sample[:, feature])
-        # Neighbouring values of a quantity are about equally common, and those of a code are not.
-        is_rough = (
-            np.mean(np.diff(counts) ** 2 / (counts[1:] + counts[:-1])) > 3
-            if len(counts) > 30
-            else False
-        )
+        is_rough = len(counts) > 30 and roughness(counts) > 3
         if training.free[feature] and (levels[feature] or is_rough or score > _TELLING_LEVELS):
             scores[int(feature)] = score
     return scores

@@ -1,4 +1,4 @@
-"""Numeric views of the feature matrix, for learners that take no categories or missing values."""
+"""Encodings of the feature matrix: terms for smooth learners, and flags for trees."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -38,7 +38,7 @@ def _count(columns: Columns, kind: type) -> int:
 
 def _may_have_codes(columns: Columns) -> bool:
     numbers = (c.profile for c in columns.used if isinstance(c, NumberColumn))
-    is_whole = any(not len(p.values) and not (p.quantiles % 1).any() for p in numbers)
+    is_whole = any(not len(p.values) and p.is_whole for p in numbers)
     return bool(is_whole or (columns.levels > MANY_LEVELS).any())
 
 

@@ -125,6 +125,10 @@ def _serve(job: Job, pipe: Connection, driver: int) -> None:
 
 
 def _end_with(driver: int) -> None:
-    while os.getppid() == driver:
-        time.sleep(0.2)
+    # On Windows an orphan keeps its parent's id.
+    if sys.platform == "win32" and (parent := multiprocessing.parent_process()):
+        parent.join()
+    else:
+        while os.getppid() == driver:
+            time.sleep(0.2)
     os._exit(1)

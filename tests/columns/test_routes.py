@@ -10,7 +10,7 @@ import pytest
 from helpers import LINEAR, quick_search
 
 import costopt
-from costopt.columns.schema import learn_columns
+from costopt.columns.learning import learn_columns
 from costopt.columns.table import Table
 from costopt.files.reading import read_table
 

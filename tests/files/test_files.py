@@ -9,7 +9,7 @@ import pytest
 from helpers import patients
 
 from costopt.columns.cells import Spelling
-from costopt.columns.schema import learn_columns
+from costopt.columns.learning import learn_columns
 from costopt.columns.table import Table
 from costopt.errors import InputError
 from costopt.files import reading, sizes

@@ -93,3 +93,9 @@ def test_as_many_actions_as_classes_need_not_pair_off():
     assert model.evaluate(X, y)["estimate"]["relative_cost"] == pytest.approx(
         (paid - perfect) / (constant - perfect)
     )
+
+
+def test_metacost_relabels_by_whether_any_action_flags(data):
+    actions = {"no": {"pass": 0, "look": 1, "stop": 6}, "yes": {"pass": 9, "look": 2, "stop": 0}}
+    space = costopt.Space("fast", classifiers=["lightgbm"], training={"metacost": True}, views=[])
+    assert quick_search(*data, actions, space=space, n_trials=1).trials["objective"].count() == 1

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from helpers import LINEAR, quick_search
+from helpers import LINEAR, Troubled, quick_search
 
 import costopt
 from costopt.runs.outputs import Outputs
@@ -107,3 +107,16 @@ def test_a_file_that_windows_will_not_replace_for_a_while_ends_no_search(
     monkeypatch.setattr(os, "replace", as_on_windows)
     assert len(quick_search(*data, space=LINEAR, n_trials=3, run_dir=tmp_path).trials) == 3
     assert not held_open and (tmp_path / "trials.csv").exists()
+
+
+def test_a_run_in_which_every_trial_failed_takes_another_space(data, tmp_path):
+    broken = costopt.Space("fast", classifiers=[]).with_classifier("own", Troubled("error"))
+    with pytest.raises(costopt.CostoptError, match="Change the space"):
+        quick_search(*data, space=broken, run_dir=tmp_path)
+    assert quick_search(*data, space=LINEAR, run_dir=tmp_path).trials["objective"].count() == 2
+
+
+def test_a_run_with_no_seed_resumes(data, tmp_path):
+    for count in (1, 2):
+        result = quick_search(*data, n_trials=count, random_state=None, run_dir=tmp_path)
+    assert len(result.trials) == 2

@@ -68,3 +68,17 @@ def test_gaps(data, gap, days):
 def test_a_gap_without_a_clear_unit_is_refused(data, gap):
     with pytest.raises(costopt.CostoptError, match="missing or ambiguous"):
         prepare(*data, timestamps="seen", gap=gap)
+
+
+def test_timestamps_do_not_make_another_sorted_date_column_doubtful():
+    X, y = patients(900)
+    days = pd.Timestamp("2021-03-01") + pd.to_timedelta(np.arange(900) // 30, "D")
+    problem = prepare(X.assign(opened=days.strftime("%d/%m/%Y")), y, timestamps="seen")[0]
+    assert problem.columns.used[-1].order == "dmy"
+
+
+def test_a_rule_that_fired_only_before_validation_is_refused_before_training():
+    X, y = patients(900)
+    early = (X["seen"] < X["seen"].quantile(0.05)) & (y == "yes")
+    with pytest.raises(costopt.CostoptError, match="same in every row"):
+        prepare(X, y, timestamps="seen", against=early)

@@ -6,7 +6,7 @@ import pytest
 from helpers import COSTS, LINEAR, patients, prepare, quick_search
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit, TimeSeriesSplit
 
-from costopt.columns.schema import Findings
+from costopt.columns.learning import Findings
 
 
 def test_groups_stop_a_patients_rows_from_vouching_for_each_other():

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 
 import costopt
-from costopt.columns.schema import learn_columns
+from costopt.columns.learning import learn_columns
 from costopt.columns.table import Table
 from costopt.learners.candidate import Candidate
 from costopt.learners.inputs import Dataset

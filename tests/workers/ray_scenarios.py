@@ -107,14 +107,23 @@ def two_nodes():
             with Compute(n_jobs, "auto", False).workers(abs) as workers:
                 assert workers.capacity() == capacity
 
-        older = ray_workers._versions() | {"lightgbm": "0.1"}
+        older = ray_workers.trial_versions() | {"lightgbm": "0.1"}
         with (
-            patch.object(ray_workers, "_versions", lambda: older),
+            patch.object(ray_workers, "trial_versions", lambda: older),
             pytest.raises(
                 costopt.CostoptError, match=r"lightgbm is .* there and 0\.1 on the driver"
             ),
         ):
             quick_search(*DATA, ray="auto")
+
+        # With trials in hand, the same fault ends the search with those.
+        quick_search(*DATA, run_dir="mismatch")
+        with (
+            patch.object(ray_workers, "trial_versions", lambda: older),
+            pytest.warns(match="ended early.*lightgbm is"),
+        ):
+            ended = quick_search(*DATA, ray="auto", n_trials=4, run_dir="mismatch")
+        assert ended.trials["objective"].count() == 2
 
         others_job = ray.remote(num_cpus=1)(type("Holder", (), {"ready": lambda self: 1})).remote()
         ray.get(others_job.ready.remote())

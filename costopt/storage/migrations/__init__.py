@@ -1,4 +1,4 @@
-"""Bringing older records up to the current format. Nothing else knows an older version."""
+"""Bringing older records up to the current format."""
 
 from costopt.errors import InputError
 from costopt.hints import Plain
