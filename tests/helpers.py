@@ -68,6 +68,17 @@ def sample_search(run_dir, n_trials):
     return quick_search(X, y, space=space, n_trials=n_trials, cv=2, run_dir=run_dir)
 
 
+def orders(rows, seed=0):
+    """Return a table that has something for every view."""
+    random = np.random.default_rng(seed)
+    words = np.array(["late", "box", "broken", "fine", "red", "again", "thanks", "wrong", "size"])
+    notes, shop = words[random.integers(9, size=(rows, 8))], random.integers(40, size=rows)
+    X = pd.DataFrame(random.lognormal(2, 0.5, (rows, 2)).round(2), columns=["price", "usual"])
+    X = X.assign(note=[" ".join(row) for row in notes], shop=[f"s{n}" for n in shop])
+    risk = 3 * np.log(X["price"] / X["usual"]) + (shop % 5 == 0) + (notes == "broken").sum(axis=1)
+    return X, (risk + random.logistic(size=rows) > 3).to_numpy()
+
+
 def prepare(X, y, cost_matrix=COSTS, **options):
     return preparing.prepare(X, y, cost_matrix, problem.DataOptions(**options))
 

@@ -36,6 +36,16 @@ def test_a_model_of_every_classifier_predicts_as_it_did(sample, tmp_path):
         assert model.select(min_sensitivity=0.8).performance["estimate"]["sensitivity"] > 0.8
 
 
+def test_models_of_views_actions_and_scores_answer_as_they_did():
+    for version in range(2, FORMAT_VERSION + 1):
+        folder = FORMATS / f"v{version}"
+        rows, expected = pd.read_csv(folder / "orders.csv"), (folder / "expected.json").read_text()
+        for name, (chances, decisions) in json.loads(expected)["others"].items():
+            model = costopt.load(folder / f"{name}.costopt")
+            assert model.predict_proba(rows)[:, 1] == pytest.approx(chances, abs=1e-6)
+            assert model.predict(rows).tolist() == decisions
+
+
 def test_a_run_has_the_trials_front_and_decisions_that_it_had(sample):
     folder, rows, expected = sample
     run, saved = costopt.load_run(folder / "run"), costopt.load(folder / "run/model.costopt")
