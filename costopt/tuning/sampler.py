@@ -35,10 +35,11 @@ class Sampler(TPESampler):
         self.learns, self._random = learns, np.random.default_rng(seed)
         self._nothing = self._history = new_study()
         self._leader: dict[str, Plain] = {}
+        self._has_moved = False
 
     def follow(self, family: Sequence[FrozenTrial]) -> None:
         """Learn the next trial from these alone, which keeps its cost flat as the study grows."""
-        self._history, self._leader = self._nothing, {}
+        self._history, self._leader, self._has_moved = self._nothing, {}, False
         if complete := [trial for trial in family if trial.value is not None and self.learns]:
             self._leader = min(complete, key=lambda trial: trial.values).params
         if len(complete) >= _TPE_FROM and self._random.random() < _TPE_SHARE:
@@ -68,7 +69,10 @@ class Sampler(TPESampler):
 
     def _step(self, name: str, span: Plain) -> float:
         to_scale, back = (math.log, math.exp) if span.log else (float, float)
-        step = self._random.normal(0, _STEP) * (self._random.random() >= _KEEP_NUMBER)
+        step, moves = self._random.normal(0, _STEP), self._random.random() >= _KEEP_NUMBER
+        # The first number always moves, or a model with few would often be fitted twice.
+        step *= moves or not self._has_moved
+        self._has_moved = True
         step -= _SLOWER * name.endswith(".learning_rate")
         value = back(
             to_scale(self._leader[name]) + step * (to_scale(span.high) - to_scale(span.low))

@@ -10,14 +10,22 @@ _FEWEST = 30
 
 
 def refuse_interpolation(
-    values: np.ndarray, levels: np.ndarray, names: list[str], y: np.ndarray, classes: Classes
+    values: np.ndarray,
+    quantities: np.ndarray,
+    names: list[str],
+    y: np.ndarray,
+    classes: Classes,
+    groups: np.ndarray | None,
 ) -> None:
-    """Such rows lie on lines between others of their class. The other classes are the control."""
-    quantities = np.flatnonzero(levels == 0)[:_COLUMNS]
+    """Such rows lie on lines between others of their class. The other classes are the control.
+
+    Lines within a group cross no split, so one row stands for each group.
+    """
+    rows = np.arange(len(y)) if groups is None else np.unique(groups, return_index=True)[1]
+    quantities, y = quantities[:_COLUMNS], y[rows]
     for code in np.flatnonzero(np.bincount(y) >= _FEWEST) if len(quantities) else ():
         own, rest = (
-            values[np.ix_(np.flatnonzero(side)[:_ROWS], quantities)]
-            for side in (y == code, y != code)
+            values[np.ix_(rows[side][:_ROWS], quantities)] for side in (y == code, y != code)
         )
         if len(rest) < _FEWEST or len(own) > 1.5 * len(rest):
             continue
@@ -33,7 +41,8 @@ def refuse_interpolation(
                 f"The rows labelled {classes.labels[code]!r} look interpolated, as by SMOTE: "
                 f"{finding}. Such rows give their parents away across a split, which invents "
                 "performance. Pass the original rows: the search resamples inside its folds. If "
-                "the rows are real, say which belong together with groups= (--groups)."
+                "the rows are real, say which belong together with groups= (--groups), or name "
+                "the columns of numbers in keep= (--keep)."
             )
 
 

@@ -189,9 +189,10 @@ def _examine(
     )
     guards.refuse_telling_gaps(features.values, columns, is_event, {table.names[n] for n in kept})
     given = groups
+    owners = [columns.used[owner].name for owner in columns.owners]
+    is_tested = (columns.levels == 0) & ~np.isin(owners, [table.names[n] for n in kept])
+    refuse_interpolation(features.values, np.flatnonzero(is_tested), owners, y, classes, groups)
     if groups is None:
-        owners = [columns.used[owner].name for owner in columns.owners]
-        refuse_interpolation(features.values, columns.levels, owners, y, classes)
         entity = identifiers.entity(features, columns.levels, owners)
         if entity is not None:
             groups, findings.grouped_by = identifiers.repeating[entity], entity

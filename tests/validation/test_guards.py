@@ -142,3 +142,10 @@ def test_rows_of_one_product_and_seller_are_no_near_copies():
     )
     y = random.random(4000) < np.where(random.random(900) < 0.2, 0.9, 0.02)[pair]
     assert prepare(X.assign(item="i" + X["item"]), y)[0].groups is None
+
+
+def test_interpolation_across_groups_stops_the_search_unless_the_columns_are_kept():
+    X, y = SMOTE(random_state=0).fit_resample(*people(600))
+    with pytest.raises(costopt.CostoptError, match="look interpolated"):
+        prepare(X, y, groups=np.arange(len(y)))
+    assert len(prepare(X, y, groups=np.arange(len(y)), keep=list(X))[0].y) == len(y)
