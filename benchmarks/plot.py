@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from protocol import SUITES
 from run import CACHE
 
-TITLES = {"small": "22 sets, up to 3,000 rows", "large": "4 sets, 30,000 rows"}
+TITLES = {"rich": "17 raw tables", "small": "22 tidied tables, up to 3,000 rows"}
 
 
 def files(folder, suite):
@@ -38,7 +38,8 @@ def main():
         ours = sorted(means(folder, suite) for folder in whole)
         axes.plot(*zip(*ours, strict=True), "o-", label="costopt")
         for peer, marker in zip(suite["peers"], "s^D", strict=False):
-            axes.plot(*means(next(results.glob(f"{peer}*")), suite), marker, label=peer)
+            for folder in results.glob(f"{peer}*"):
+                axes.plot(*means(folder, suite), marker, label=peer)
         axes.set(xscale="log", title=title, xlabel="Seconds on one core", ylabel="Relative cost")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.legend(loc="upper center")

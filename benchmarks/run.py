@@ -110,13 +110,18 @@ def main():
     parser.add_argument("--datasets", nargs="+", help="instead of the suite's own")
     parser.add_argument("--splits", nargs="+", type=int)
     parser.add_argument("--budgets", nargs="*", type=float, default=[1, 10], help="costopt's")
+    parser.add_argument("--peers", nargs="+", help="only these of the suite's")
     parser.add_argument("--cores", type=int, default=1, help="cores for each contender")
     parser.add_argument("--options", type=json.loads, default={}, help="JSON for costopt.search")
     parser.add_argument("--tag", default="", help="names this variant of costopt in the cache")
     parser.add_argument("--reuse", action="store_true", help="take costopt from the cache too")
     parser.add_argument("--cache", type=Path, default=CACHE)
     args = parser.parse_args()
-    entries = [*SUITES[args.suite]["peers"].items(), *(("costopt", b) for b in args.budgets)]
+    peers = SUITES[args.suite]["peers"]
+    entries = [
+        *((name, peers[name]) for name in args.peers or peers),
+        *(("costopt", b) for b in args.budgets),
+    ]
     records = pd.concat([collect(args, name, budget) for name, budget in entries])
     for table in summarise(records):
         print(table.round(4).to_string(), end="\n\n")
