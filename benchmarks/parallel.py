@@ -95,8 +95,8 @@ def simulated_search(folder, count, delay, trials):
 
 
 def driver(scratch):
-    cpu = simulated_search(scratch / "flat", 2, 0, 10_250)[1]
-    early, late = (1000 * (cpu[n + 249] - cpu[n - 251]) / 500 for n in (500, 10_000))
+    cpu = simulated_search(scratch / "flat", 2, 0, 10_500)[1]
+    early, late = (1000 * (cpu[n + 499] - cpu[n - 500]) / 999 for n in (500, 10_000))
     print(f"{early:.1f} ms a trial at 500 and {late:.1f} at 10,000: {late / early:.2f} times")
     wall = simulated_search(scratch / "wide", 500, 10, 4000)[0]
     print(f"500 workers, 10 s trials: {2500 * 10 / 500 / (wall[3250] - wall[750]):.0%} busy")

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,6 +47,25 @@ class _Backend(BaseJournalBackend):
         self._unread += map(json.loads, lines)
 
 
+class _Storage(JournalStorage):
+    """Optuna looks through every trial for a queued one at each ask, unless told there is none."""
+
+    _has_queued = True
+
+    def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
+        self._has_queued |= template_trial is not None
+        return super().create_new_trial(study_id, template_trial)
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
+    ) -> list[FrozenTrial]:
+        if states != (TrialState.WAITING,):
+            return super().get_all_trials(study_id, deepcopy, states)
+        queued = super().get_all_trials(study_id, deepcopy, states) if self._has_queued else []
+        self._has_queued = bool(queued)
+        return queued
+
+
 def _lines(logs: list[Log]) -> list[bytes]:
     return [f"{json.dumps(log, separators=(',', ':'))}\n".encode() for log in logs]
 
@@ -67,7 +86,7 @@ def open_study(path: Path) -> optuna.Study:
         with atomic(path, PRIVATE) as file:
             file.writelines(_lines(logs))
     Path(f"{path}.lock").unlink(missing_ok=True)
-    storage = JournalStorage(_Backend(logs, path))
+    storage = _Storage(_Backend(logs, path))
     is_new = not storage.get_all_studies()
     study = new_study(storage) if is_new else optuna.load_study(study_name=None, storage=storage)
     number = storage.get_study_id_from_name(STUDY_NAME)
