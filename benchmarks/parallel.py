@@ -18,17 +18,19 @@ def workers(scratch, ray=None):
     X, y, _ = simulate("interactions", 12_000)
     fixed = {"n_estimators": 300, "patience": 0, "num_leaves": 16, "min_data_in_leaf": 20}
     fixed |= {"feature_fraction": 1.0, "bagging_fraction": 1.0, "max_bin": 63}
-    fixed |= {"extra_trees": False, "boost_from": "prior"}
+    fixed |= {"extra_trees": False, "boost_from": "prior", "learning_rate": 0.1, "lambda_l2": 1.0}
     only = {"classifiers": ["lightgbm"], "resamplers": ["none"], "losses": ["plain"]}
-    space, counts = costopt.Space(**only, classifier={"lightgbm": fixed}), []
+    # Every trial must be the same work, or a count of them says nothing.
+    only |= {"views": [], "training": {"focus": 0.0}}
+    space, rates = costopt.Space(**only, classifier={"lightgbm": fixed}), []
     for n_jobs in (1, 2):
-        trials = SEARCH(X, y, space=space, time_budget=45, n_jobs=n_jobs, ray=ray).trials
-        done = trials[trials["state"] == "COMPLETE"]
-        counts.append(len(done))
+        result = SEARCH(X, y, space=space, n_trials=12 * n_jobs, n_jobs=n_jobs, ray=ray)
+        done = result.trials
+        ended = sorted(trial.user_attrs["elapsed"] for trial in result.study.trials)
+        # From the end of each worker's first trial to the last end, which leaves out the start-up.
+        rates.append((len(ended) - n_jobs) / (np.mean(ended[-n_jobs:]) - np.mean(ended[:n_jobs])))
         print(f"{n_jobs} workers: {len(done)} trials of {done['seconds'].mean():.2f} s")
-    print(
-        f"ratio {counts[1] / counts[0]:.2f}; two plain processes of LightGBM give {ceiling():.2f}"
-    )
+    print(f"ratio {rates[1] / rates[0]:.2f}; two plain processes of LightGBM give {ceiling():.2f}")
 
 
 def boost_for(seconds):
@@ -99,4 +101,6 @@ def driver(scratch):
     early, late = (1000 * (cpu[n + 499] - cpu[n - 500]) / 999 for n in (500, 10_000))
     print(f"{early:.1f} ms a trial at 500 and {late:.1f} at 10,000: {late / early:.2f} times")
     wall = simulated_search(scratch / "wide", 500, 10, 4000)[0]
-    print(f"500 workers, 10 s trials: {2500 * 10 / 500 / (wall[3250] - wall[750]):.0%} busy")
+    # The trials' lengths are drawn, so this is right to within a percent or so.
+    busy = 2500 * 10 / 500 / (wall[3250] - wall[750])
+    print(f"500 workers, 10 s trials: {busy:.0%} busy")

@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import costopt
 from costopt.learners import fitting
+from costopt.workers import local
 
 
 def test_the_study_searches_every_part_of_the_pipeline(data):
@@ -251,6 +252,7 @@ def test_a_search_whose_trials_all_fail_stops_early_and_says_why(data):
         quick_search(*data, space=space, n_trials=1000)
 
 
+@pytest.mark.skipif(local.START_METHOD != "fork", reason="workers must inherit the patch")
 def test_a_fault_in_costopt_keeps_its_traceback_and_is_not_blamed_on_the_candidate(
     data, monkeypatch
 ):
