@@ -42,6 +42,8 @@ def main():
                 axes.plot(*means(folder, suite), marker, label=peer)
         axes.set(xscale="log", title=title, xlabel="Seconds on one core", ylabel="Relative cost")
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+        axes.set_xticks([tick for tick in (0.5, 2, 5, 15, 50, 150) if axes.viewLim.containsx(tick)])
         axes.legend(loc="upper center")
     figure.savefig(args.out, dpi=100)
 

@@ -76,9 +76,19 @@ def test_another_programs_folder_is_left_as_it_was(data, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2 and tmp_path.stat().st_mode & 0o777 == 0o755
 
 
+@pytest.fixture
+def handler():
+    """Python's usual one. A job that a shell starts in the background ignores Ctrl-C instead."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield signal.default_int_handler
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("count", [1, 2])
-def test_one_ctrl_c_waits_for_the_result_and_a_second_does_not(data, tmp_path, monkeypatch, count):
-    finish, handler = Outputs.finish, signal.getsignal(signal.SIGINT)
+def test_one_ctrl_c_waits_for_the_result_and_a_second_does_not(
+    data, tmp_path, monkeypatch, handler, count
+):
+    finish = Outputs.finish
 
     def interrupted(outputs, result):
         for _ in range(count):
