@@ -73,6 +73,10 @@ def floor_figures(result, p, truth, events):
     }
 
 
+def slope(p, y, weights=None):
+    return LogisticRegression(C=1e6).fit(logit(p)[:, None], y, weights).coef_[0, 0]
+
+
 def one_search(job):
     group, seed, trials, most_rows = job
     X, y, new, own_truth, truth, factor = draw_task(seed, most_rows)
@@ -104,8 +108,11 @@ def one_search(job):
     record["optimism less luck"] = record["optimism"] - (on_new - on_own)
     for name in ("expected_cost", "sensitivity", "specificity"):
         record[f"covers {name}"] = reported["low"][name] <= true[name] <= reported["high"][name]
-    both = np.tile(logit(p), 2)[:, None], np.repeat([1, 0], len(p)), np.r_[truth, 1 - truth]
-    record["calibration slope"] = LogisticRegression(C=1e6).fit(*both).coef_[0, 0]
+    record["calibration slope"] = slope(
+        np.tile(p, 2), np.repeat([1, 0], len(p)), np.r_[truth, 1 - truth]
+    )
+    # By luck, even the true probabilities look too extreme or too mild on the training rows.
+    record["slope less luck"] = record["calibration slope"] * slope(own_truth, y)
     return record | floor_figures(result, p, truth, y.sum())
 
 
@@ -136,7 +143,7 @@ def main():
         records.to_csv(args.save)
     grouped = records.groupby("group")
     table = grouped.mean().assign(searches=grouped.size())
-    table = table.join(grouped.sem().filter(like="optimism").add_suffix(", std error"))
+    table = table.join(grouped.sem().filter(regex="optimism|slope").add_suffix(", std error"))
     print(table.T.round(3).to_string(na_rep=""))
     print(f"{time.monotonic() - start:.0f} s")
 

@@ -6,6 +6,8 @@ python benchmarks/speed.py ray        # starts a private Ray
 """
 
 import argparse
+import compileall
+import multiprocessing
 import tempfile
 import time
 from functools import partial
@@ -33,21 +35,28 @@ def scale(scratch):
         (500, 5000, 0.2, 60),
         (10**6, 50, 0.005, 120),
     )
-    for rows, columns, rate, budget in shapes:
-        X, y = padded(rows, columns, rate)
-        with watching_memory() as samples:
-            start = time.perf_counter()
-            result = SEARCH(X, y, time_budget=budget, n_jobs=2)
-            figures = result.best.performance["estimate"]
-            took = time.perf_counter() - start
-        _, worker, total = np.max(samples, axis=0)
-        done = result.trials[result.trials["state"] == "COMPLETE"]
-        print(
-            f"{rows:,} by {columns}: {took:.1f} s of {budget}, {len(done)} trials, "
-            f"workers busy {done['seconds'].sum() / 2 / took:.0%}, relative cost "
-            f"{figures['relative_cost']:.3f}, largest worker {worker:.0f} MB, "
-            f"all processes {total:.0f} MB ({total * 2**20 / X.nbytes:.1f} times the data)"
-        )
+    for shape in shapes:
+        # A process of its own, so that no earlier search's heap is counted.
+        process = multiprocessing.get_context("spawn").Process(target=search_at_scale, args=shape)
+        process.start()
+        process.join()
+
+
+def search_at_scale(rows, columns, rate, budget):
+    X, y = padded(rows, columns, rate)
+    with watching_memory() as samples:
+        start = time.perf_counter()
+        result = SEARCH(X, y, time_budget=budget, n_jobs=2)
+        figures = result.best.performance["estimate"]
+        took = time.perf_counter() - start
+    _, worker, total = np.max(samples, axis=0)
+    done = result.trials[result.trials["state"] == "COMPLETE"]
+    print(
+        f"{rows:,} by {columns}: {took:.1f} s of {budget}, {len(done)} trials, "
+        f"workers busy {done['seconds'].sum() / 2 / took:.0%}, relative cost "
+        f"{figures['relative_cost']:.3f}, largest worker {worker:.0f} MB, "
+        f"all processes {total:.0f} MB ({total * 2**20 / X.nbytes:.1f} times the data)"
+    )
 
 
 def million_raw(scratch):
@@ -242,6 +251,8 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (*known, workers, ray, driver)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
+    # As an installed package is; otherwise each command could compile the source anew.
+    compileall.compile_dir(Path(costopt.__file__).parent, quiet=1)
     for name in parser.parse_args().parts:
         print(f"== {name}", flush=True)
         with tempfile.TemporaryDirectory() as folder:

@@ -16,6 +16,7 @@ _HOMES = {
     "Result": "models.result",
     "SearchResult": "tuning.result",
     "Space": "tuning.space",
+    "add_history": "views.history",
     "compare": "experiments.comparison",
     "cost_scorer": "estimator",
     "from_scores": "models.existing",
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from costopt.runs.reopening import load_run as load_run
     from costopt.tuning.result import SearchResult as SearchResult
     from costopt.tuning.space import Space as Space
+    from costopt.views.history import add_history as add_history
 
 
 def __getattr__(name: str) -> object:

@@ -1,9 +1,8 @@
 """The chain: raw cells -> Columns -> Members -> Calibration -> Policy -> decision."""
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 
-import joblib
 import numpy as np
 from scipy.special import logit
 
@@ -16,8 +15,7 @@ from costopt.decisions.scored import prior_shift, shares_at
 from costopt.learners.additive import Additive
 from costopt.learners.candidate import SCORE, MemberRecipe
 from costopt.learners.composite import Blended, Member
-
-_cores = cache(joblib.cpu_count)
+from costopt.threads import usable_threads
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Chain:
     def logits(self, features: Features) -> np.ndarray:
         if len(features) == 0:
             return np.empty((0, len(self.calibration.intercept)))
-        scores = self.predictor.logits(features, _cores())
+        scores = self.predictor.logits(features, usable_threads())
         return scores + self.calibration.offset
 
     @property

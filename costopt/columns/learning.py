@@ -16,8 +16,10 @@ from costopt.columns.schema import Columns, by_row, encoded, is_empty
 from costopt.columns.table import Table
 from costopt.columns.text import Text
 from costopt.errors import InputError
+from costopt.threads import threaded_map, usable_threads
 
 _SUBGROUP_ROWS, _SUBGROUP_LEVELS, _SAMPLE_ROWS = 20, 200, 5000
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass
@@ -46,20 +48,28 @@ def learn_columns(
     adapt: Callable[[Column, Values], Column | None] = lambda column, values: column,
 ) -> tuple[Columns, Features, Findings]:
     """Return the columns, their features and the findings. `adapt` may change or drop a column."""
-    used, findings, has_thousands, width = [], Findings(), False, 0
+    used, findings, has_thousands, width = list[Column](), Findings(), False, 0
     # One block for each column would stay in the heap. Pages that are not used cost nothing.
     room = sum(1 if values.dtype.kind in "iufb" else MOST_FEATURES for values in table.columns)
     by_feature = np.empty((room, len(table)), np.float32)
     dates: list[np.ndarray] = []
     texts: list[sparse.csr_array] = []
-    for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
-        if position in drop:
-            continue
+
+    def learn(position: int) -> tuple[Cells, Column, Values] | None:
+        name, values = table.names[position], table.columns[position]
         cells = (Text.of if position in text else recognise)(values, table.context)
         if position not in keep and is_identifier(name, cells):
+            return None
+        return cells, *learn_column(name, values, cells, table.context)
+
+    positions = [position for position in range(len(table.names)) if position not in drop]
+    threads = usable_threads() if len(table) >= _ROWS_FOR_THREADS else 1
+    for position, found in zip(positions, threaded_map(learn, positions, threads), strict=True):
+        name = table.names[position]
+        if found is None:
             findings.identifiers.append(name)
             continue
-        learnt, read = learn_column(name, values, cells, table.context)
+        cells, learnt, read = found
         if position not in keep and isinstance(read, np.ndarray) and _is_constant(read):
             findings.constant.append(name)
             continue

@@ -12,6 +12,7 @@ from scipy import sparse
 from costopt.columns.cells import Context
 from costopt.columns.pieces import pieces
 from costopt.columns.profile import Profile
+from costopt.threads import ready_index
 
 _VOCABULARY, _FEWEST_ROWS, _SAMPLE_ROWS, _CHUNK_ROWS = 150_000, 3, 50_000, 2000
 # Text this short has too few words, so pieces of them count too, unless there is too much of it.
@@ -114,7 +115,7 @@ class TextColumn:
 
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(self.terms)
+        return ready_index(self.terms)
 
     def _weighted(self, rows: np.ndarray, terms: np.ndarray, count: int) -> sparse.csr_array:
         width = max(len(self.terms), 1)

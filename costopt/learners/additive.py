@@ -14,6 +14,7 @@ from costopt.views.encoding import MAX_ONE_HOT, Curve, Encoder
 
 # Below this many coefficients a few Newton steps beat L-BFGS.
 _NEWTON_TERMS = 100
+_DUAL_ROWS = 50_000
 _MAX_LEVEL_VARIANCE = 1.0
 
 
@@ -64,10 +65,11 @@ class SparseLinear:
 def _fit_sparse(fold: Fold, settings: Settings) -> SparseLinear:
     from sklearn.linear_model import LogisticRegression
 
-    # Coordinate descent on the dual suits many terms best, but knows only two classes.
-    solver = (
-        {"solver": "liblinear", "dual": True, "tol": 0.03} if fold.classes == 2 else {"tol": 1e-3}
-    )
+    # Coordinate descent on the dual suits many terms best, but is slow on many rows, and
+    # liblinear knows only two classes.
+    dual = len(fold.train.y) < _DUAL_ROWS
+    liblinear = {"solver": "liblinear", "dual": dual, "tol": 0.03 if dual else 0.01}
+    solver = liblinear if fold.classes == 2 else {"tol": 1e-3}
     model = LogisticRegression(
         C=settings.parameters.get("C", 1.0), random_state=settings.seed, **solver
     )

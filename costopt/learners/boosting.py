@@ -20,6 +20,7 @@ from costopt.views.encoding import TreeView
 OWN_PARAMETERS = frozenset({"n_estimators", "patience", "categories", "boost_from"})
 _ROUNDS_PER_CHECK = 10
 _REFIT_GROWTH = 1.15
+_FEWEST_BINNED, _BINNED_SHARE = 3000, 0.25
 
 
 def lightgbm_basics(width: int) -> Parameters:
@@ -50,7 +51,8 @@ class Run(ABC):
         else:
             totals = np.log(np.bincount(train.y, train.weights))
             self.offset = totals[1:] - totals[0]
-        self.held = fold.held() if fold.held and parameters.get("patience") else None
+        self.stops_early = bool(parameters.get("patience"))
+        self.held = fold.held() if fold.held and self.stops_early else None
         if self.held is not None:
             self.held_logits = self._initial_logits(self.held.X)
             self.held = replace(self.held, X=self.view.transform(self.held.X))
@@ -124,6 +126,11 @@ class LightGBMRun(Run):
             {} if self.gamma is None else {"objective": "none"}
         )
         parameters = objective | {"bagging_freq": 1} | parameters
+        if self.stops_early and not categorical:
+            # Bins from a sample are found sooner, and their edges vary with the seed, so that a
+            # blend can place a threshold more finely than any one member.
+            binned = max(_FEWEST_BINNED, int(_BINNED_SHARE * len(X)))
+            parameters.setdefault("bin_construct_sample_cnt", binned)
         if self.emphasis is not None:
             parameters["feature_contri"] = self.emphasis[self.view.sources].tolist()
         data = lightgbm.Dataset(

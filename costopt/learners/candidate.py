@@ -40,7 +40,7 @@ class Candidate:
 
     A `focus` above 0 drops irrelevant features and weights the rest by relevance to that power.
     With per-row costs, rows are weighted by their stake raised to `row_cost_power`.
-    `seed` is added to the search's for the classifier.
+    `seed` is added to the search's for the classifier and the view.
     """
 
     classifier: str
@@ -59,9 +59,10 @@ class Candidate:
     seed: int = 0
 
     @property
-    def selection(self) -> tuple[int, bool, str, str]:
+    def selection(self) -> tuple[int, bool, str, str, int]:
         """Candidates that agree on this see the same features."""
-        return self.screen, bool(self.focus), self.view, repr(self.view_parameters)
+        seed = 0 if self.view == PLAIN else self.seed
+        return self.screen, bool(self.focus), self.view, repr(self.view_parameters), seed
 
     @property
     def family(self) -> Family:

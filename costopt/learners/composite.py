@@ -1,7 +1,6 @@
 """Predictors made of other predictors."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +9,7 @@ import numpy as np
 from costopt.columns.features import Features
 from costopt.learners.additive import Additive, SparseLinear
 from costopt.learners.base import Predictor
+from costopt.threads import threaded_map
 from costopt.views.base import View
 
 _CHUNK_CELLS = 1_000_000
@@ -113,10 +113,7 @@ class Blended:
         """Bound the memory that encoded copies can take, and share large batches among threads."""
         threads = max(1, min(threads, len(features) // _ROWS_PER_THREAD))
         chunks, score = features.chunks(_CHUNK_CELLS, threads), partial(self._sum, "logits")
-        if threads == 1:
-            return np.concatenate(list(map(score, chunks)))
-        with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(score, chunks)))
+        return np.concatenate(list(threaded_map(score, chunks, threads)))
 
     def contributions(self, features: Features) -> np.ndarray:
         return self._sum("contributions", features)

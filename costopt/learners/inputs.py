@@ -117,9 +117,8 @@ def training_for_views(
 
     def scouted() -> Any:
         is_event = (y >= data.first_event).astype(int)
-        return memory.once(
-            (number, "residuals"), lambda: residuals(Rows(features.values, is_event, weights), seed)
-        )
+        train = Rows(features.values, is_event, weights)
+        return memory.once((number, seed, "residuals"), lambda: residuals(train, seed))
 
     free, forward = data.directions == 0, order is not None
     return rows, Training(
@@ -147,7 +146,7 @@ class Inputs:
         self._fitted: Fitted | None = None
         self.levels, self.directions = data.levels, data.directions
         if candidate.view != PLAIN:
-            key = (number, candidate.view, repr(candidate.view_parameters))
+            key = (number, candidate.selection)
             self._fitted_rows, self._fitted = memory.once(key, self._fit_view)
             self.levels, self.directions = (
                 self._fitted.levels,
@@ -160,7 +159,8 @@ class Inputs:
         self.key = (number, candidate.selection, bool(allowed.all()) or monotone)
 
     def _fit_view(self) -> tuple[np.ndarray, Fitted]:
-        rows, training = training_for_views(self._data, self._number, self._seed, self._memory)
+        seed = self._seed + self._candidate.seed
+        rows, training = training_for_views(self._data, self._number, seed, self._memory)
         return rows, VIEWS[self._candidate.view].fit(training, self._candidate.view_parameters)
 
     def _selection(self, allowed: np.ndarray) -> np.ndarray | None:
@@ -184,15 +184,17 @@ class Inputs:
                 if self._kept is None
                 else features.values[np.ix_(rows, self._kept)]
             )
-        if fitted.own is None:
+        if VIEWS[self._candidate.view].is_sparse:
             return fitted.view.transform(features[rows])
-        places = np.full(len(features), -1)
-        places[self._fitted_rows] = np.arange(len(self._fitted_rows))
-        matrix, unseen = fitted.own[places[rows]], np.flatnonzero(places[rows] < 0)
-        for chunk in (
-            np.array_split(unseen, len(unseen) // _ENCODER_ROWS + 1) if len(unseen) else ()
-        ):
-            matrix[chunk] = fitted.view.transform(features[rows[chunk]])
+        matrix = np.empty((len(rows), len(fitted.levels)), np.float32)
+        for start in range(0, len(rows), _ENCODER_ROWS):
+            stretch = slice(start, start + _ENCODER_ROWS)
+            matrix[stretch] = fitted.view.transform(features[rows[stretch]])
+        if fitted.own is not None:
+            places = np.full(len(features), -1)
+            places[self._fitted_rows] = np.arange(len(self._fitted_rows))
+            seen = np.flatnonzero(places[rows] >= 0)
+            matrix[seen, -fitted.own.shape[1] :] = fitted.own[places[rows[seen]]]
         return matrix if self._kept is None else matrix[:, self._kept]
 
     def member(self, predictor: Predictor) -> Member:

@@ -17,6 +17,7 @@ from costopt.errors import InputError, listing
 from costopt.models.checking import unusual_names
 from costopt.models.explanation import reasons
 from costopt.models.scoring import Reading, Scorer, periods_of
+from costopt.threads import threaded_map, usable_threads
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,14 @@ def answers(
 
     The input check comes after the last part, so use none of them before the end.
     """
+
+    def weighed(chunk: RawTable) -> tuple[Table, Features, _Weighed]:
+        table, features = scorer.read(chunk, False, reading)
+        return table, features, _weigh(scorer, policy, asked, table, features)
+
+    found = threaded_map(weighed, chunks, usable_threads())
     parts: Iterable[_Weighed] = (
-        _weigh(scorer, policy, asked, *read) for read in _checked(scorer, chunks, check, reading)
+        _checked(scorer, found, reading) if check else (part for _, _, part in found)
     )
     # Under a capacity the rows compete, so all must be weighed first.
     if asked.capacity is not None:
@@ -75,14 +82,13 @@ def answers(
 
 
 def _checked(
-    scorer: Scorer, chunks: Iterable[RawTable], check: bool, reading: Reading
-) -> Iterator[tuple[Table, Features]]:
+    scorer: Scorer, found: Iterable[tuple[Table, Features, _Weighed]], reading: Reading
+) -> Iterator[_Weighed]:
     """A sorted file's chunks are subgroups, so the check is made once, on a sample of them all."""
     frames: list[pd.DataFrame] = []
     samples: list[Features] = []
     stride = 0
-    for chunk in chunks:
-        table, features = scorer.read(chunk, False, reading)
+    for table, features, part in found:
         stride = stride or len(table) // SAMPLE_ROWS + 1
         rows = np.arange(0, len(table), stride)
         frames.append(table.frame.take(rows))
@@ -90,10 +96,9 @@ def _checked(
         if (count := sum(map(len, frames))) > 4 * SAMPLE_ROWS:
             half, stride = np.arange(0, count, 2), 2 * stride
             frames, samples = [pd.concat(frames).take(half)], [Features.joined(samples)[half]]
-        yield table, features
-    if check:
-        sample = scorer.chain.columns.table(RawTable(pd.concat(frames)), Spelling.given(**reading))
-        scorer.checker.refuse_changes(sample, Features.joined(samples))
+        yield part
+    sample = scorer.chain.columns.table(RawTable(pd.concat(frames)), Spelling.given(**reading))
+    scorer.checker.refuse_changes(sample, Features.joined(samples))
 
 
 def _weigh(

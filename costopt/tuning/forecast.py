@@ -44,6 +44,11 @@ class Forecast:
         nominal = self._nominal(family, candidate.resampler, balance, bool(candidate.focus))
         return nominal * self._pace.get(family, 1)
 
+    def rows(self, candidate: Candidate) -> int:
+        """Return how many rows the largest fold trains on."""
+        balance = candidate.resampler_parameters.get("balance", 1)
+        return int(self._resamplers[candidate.resampler].targets(self._counts, balance).sum())
+
     def least_seconds(self, family: Family, resampler: str | None = None) -> float:
         """Return the time at the quickest balance, and with no `resampler` the quickest of them."""
         return self._least(family, resampler) * self._pace.get(family, 1)

@@ -12,6 +12,8 @@ from costopt.views.registry import PLAIN
 
 Entry = Parameters
 _POSTPONED = 6
+# Beyond so many training rows, more of the common class add little.
+_AMPLE_ROWS = 60_000
 
 
 class Opening:
@@ -55,9 +57,10 @@ class Opening:
 
     @property
     def has_tried_views(self) -> bool:
-        return all(
-            e.get("view", PLAIN) == PLAIN or n in self._postponed for n, e in self.waiting.items()
-        )
+        """Whether each view's first entry has been started or put off."""
+        views = [entry.get("view", PLAIN) for entry in self._entries]
+        firsts = {views.index(view) for view in set(views) - {PLAIN}}
+        return firsts.isdisjoint(self.waiting.keys() - self._postponed)
 
     def _treatments(self) -> list[tuple[str, Scalar]]:
         wanted: list[tuple[str, Scalar]] = [
@@ -107,18 +110,24 @@ class Opening:
     def _affordable_form(self, entry: Entry, allowance: float) -> Parameters | None:
         """On large data, let an entry that has no resampler train on fewer of the common rows."""
         forecast, resamplers = self._drawer.forecast, self._space.resamplers
-        parameters, candidate = self._fix(entry)
-        if forecast.seconds(candidate) <= allowance:
-            return parameters
+        whole = self._fix(entry)
         thinned = [
             self._fix(entry | {"resampler": name, "balance": balance})
             for name in ([] if "resampler" in entry else self._space.settings["resamplers"])
             if resamplers[name].direction < 0 and not resamplers[name].reads_features
             for balance in sorted(forecast.balances(name))
         ]
-        # Further common rows add little, so aim well below the allowance and leave time for others.
-        for limit in (allowance / 4, allowance):
-            for parameters, candidate in thinned:
+        # Aim well below the allowance: forecasts are rough, and other entries need time too.
+        ample = [forecast.seconds(c) for _, c in thinned if forecast.rows(c) >= _AMPLE_ROWS]
+        modest, forms = allowance / 4, [whole, *thinned]
+        aim = max(modest, min([allowance, *ample]))
+        for options, limit in (
+            ([whole], aim),
+            (thinned, modest),
+            (thinned, aim),
+            (forms, allowance),
+        ):
+            for parameters, candidate in options:
                 if forecast.seconds(candidate) <= limit:
                     return parameters
         return None

@@ -28,7 +28,9 @@ _PAIRS, _COLUMNS = 5000, 200
 
 @dataclass
 class Identifiers:
-    """Asked about each column in turn. `repeating` gathers the codes that might name entities."""
+    """Asked about each column, in any order. `repeating` gathers the codes that might name
+    entities.
+    """
 
     is_event: np.ndarray
     grouped: bool
@@ -106,7 +108,7 @@ class Identifiers:
         measurements too, which the rows of one product or clinic do not.
         """
         found, sample = {}, slice(None, None, len(levels) // _COLUMNS + 1)
-        for name, codes in self.repeating.items():
+        for name, codes in sorted(self.repeating.items()):
             first, second = _pairs(codes)
             agreement, evidence = concordance(self.is_event[first], self.is_event[second])
             if evidence < 4 or agreement < 0.25 or len(first) < 0.03 * min(len(codes), _PAIRS):

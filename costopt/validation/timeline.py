@@ -31,7 +31,10 @@ class Timeline:
     gap: float
 
 
-def read_timeline(table: Table, timestamps: PerRow | None, gap: Duration | None) -> Timeline | None:
+def read_timeline(
+    table: Table, timestamps: PerRow | None, gap: Duration | None, role: str = "gap"
+) -> Timeline | None:
+    """`role` is the argument that gave the `gap`."""
     if timestamps is None:
         if gap is not None:
             raise InputError("gap= (--gap) needs timestamps= (--timestamps) to measure it on.")
@@ -44,27 +47,27 @@ def read_timeline(table: Table, timestamps: PerRow | None, gap: Duration | None)
         moments = cells if isinstance(cells, Moments) else read_moments(column, table.context)
         kind, times = "date", moments.instants(column, remedy)
     require_present(column, np.isnan(times))
-    return Timeline(times, 0.0 if gap is None else _read_gap(gap, kind))
+    return Timeline(times, 0.0 if gap is None else _read_gap(gap, kind, role))
 
 
-def _read_gap(gap: Plain, kind: str) -> float:
+def _read_gap(gap: Plain, kind: str, role: str) -> float:
     is_number = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
     length = np.nan
     if is_number and (kind == "number" or gap == 0):
         length = float(gap)
     elif not is_number and kind == "date":
-        length = _days_in(gap)
+        length = _days_in(gap, role)
     if not length >= 0:
         wanted = "a duration such as '30d'" if kind == "date" else "a number in their units"
-        raise InputError(f"gap is {gap!r}, but the timestamps are {kind}s: give {wanted}.")
+        raise InputError(f"{role} is {gap!r}, but the timestamps are {kind}s: give {wanted}.")
     return length
 
 
-def _days_in(gap: Plain) -> float:
+def _days_in(gap: Plain, role: str) -> float:
     if isinstance(gap, str):
         if re.fullmatch(r"[\d.\s]*|.*\d\s*[mM]\b.*", gap) and not gap.startswith("P"):
             raise InputError(
-                f"gap is {gap!r}, whose unit is missing or ambiguous. Give a duration such as "
+                f"{role} is {gap!r}, whose unit is missing or ambiguous. Give a duration such as "
                 "'30d', '6 months' or '6min'."
             )
         long = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]+?)s?\s*", gap.lower())

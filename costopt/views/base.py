@@ -44,7 +44,8 @@ class Training:
 class Fitted:
     """`levels` is as for plain features, and `plain` says which one each is a copy of, or -1.
 
-    Where the view has learnt from labels, `own` is its matrix for the rows that it was fitted on.
+    Where the view has learnt from labels, `own` holds its last columns for the rows that it was
+    fitted on, made without each row's label.
     """
 
     view: View

@@ -44,7 +44,7 @@ class Derived:
         shape = (own.max() + 1, len(self.origins))
         return sparse.csr_array((1 / np.bincount(own)[own], (own, plain)), shape)
 
-    def transform(self, features: Features, rates: np.ndarray | None = None) -> np.ndarray:
+    def transform(self, features: Features) -> np.ndarray:
         blocks = [features.values[:, self.kept]]
         if self.stages:
             pool = _pool(features, self.origins)
@@ -56,7 +56,7 @@ class Derived:
                 usual = self.usual.at(features.values)
                 blocks.append(formulas.against_usual(pool[:, operands], usual, as_ratio))
         if self.rates:
-            blocks.append(self.rates.at(features.values) if rates is None else rates)
+            blocks.append(self.rates.at(features.values))
         return np.hstack(blocks)
 
 
@@ -140,11 +140,10 @@ def fit_derived(training: Training, settings: Parameters) -> Fitted:
     values, levels = training.features.values, training.columns.levels
     leading, singles = _leading_categories(training)
     crosses: list[tuple[int, ...]] = [(feature, -1, -1) for feature in singles]
-    if "categories" in settings:
-        crossed = leading[: settings["categories"]]
-        crosses += [(*pair, -1) for pair in _best_first(crossed, 2)]
-        crosses += _best_first(crossed, 3)[:_MOST_TRIPLES] if settings["triples"] else []
-        crosses = crosses[: max(len(singles), _MOST_CELLS // len(values))]
+    crossed = leading[: settings["categories"]]
+    crosses += [(*pair, -1) for pair in _best_first(crossed, 2)]
+    crosses += _best_first(crossed, 3)[:_MOST_TRIPLES] if settings["triples"] else []
+    crosses = crosses[: max(len(singles), _MOST_CELLS // len(values))]
     kept = np.setdiff1d(np.arange(len(levels)), [feature for feature in singles if levels[feature]])
     parents = [{feature} for feature in [*range(len(levels)), *_starts_of(training, DateColumn)]]
     sources = [parents[feature] for feature in kept]
@@ -173,7 +172,7 @@ def fit_derived(training: Training, settings: Parameters) -> Fitted:
     view = Derived(kept, training.columns.origins, stages, contrasts, usual, rates, pairs)
     added = (0, len(sources) - len(kept))
     plain = np.pad(kept, added, constant_values=-1)
-    return Fitted(view, np.pad(levels[kept], added), plain, view.transform(training.features, own))
+    return Fitted(view, np.pad(levels[kept], added), plain, own)
 
 
 def _best_first(features: list[int], size: int) -> list[tuple[int, ...]]:

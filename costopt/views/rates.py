@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from costopt.threads import ready_index
+
 _FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 INNER_FOLDS, PERIODS = 5, 12
 _MOST_KEYS = 600_000
@@ -33,10 +35,7 @@ class Lookup:
 
     @cached_property
     def _index(self) -> pd.Index:
-        index = pd.Index(self.keys)
-        # Builds its hash table now, which threads would otherwise race to do.
-        index.get_indexer(self.keys[:1])
-        return index
+        return ready_index(self.keys)
 
     def at(self, values: np.ndarray) -> np.ndarray:
         rows = self._index.get_indexer(keys_of(values, self.crosses).ravel())

@@ -43,13 +43,14 @@ def _may_have_codes(columns: Columns) -> bool:
 
 
 _TREES = ("lightgbm", "xgboost", "extra_trees")
+_CROSSES = {"categories": (0, 30), "triples": (0, 1), "shrinkage": (0.01, 1e4)}
 VIEWS = {
     "levels": ViewKind(
         fit_derived,
         _may_have_codes,
         levels_promise,
         _TREES,
-        {"categories": (0, 30), "triples": (0, 1), "shrinkage": (0.01, 1e4)},
+        _CROSSES,
         60,
     ),
     "arithmetic": ViewKind(
@@ -59,10 +60,10 @@ VIEWS = {
             or (_count(columns, NumberColumn) > 0 and bool((columns.levels > 2).any()))
         ),
         arithmetic_promises,
-        _TREES,
+        (*_TREES, "mlp"),
         {"quantities": (2, 100), "kept": (1, 1000), "second_operation": (0, 1)}
-        | {"against_level": (0, 100), "shrinkage": (0.01, 1e4)},
-        40,
+        | {"against_level": (0, 100), **_CROSSES},
+        50,
     ),
     "words": ViewKind(
         fit_words,

@@ -1,15 +1,19 @@
 import gzip
+import io
 import json
 import os
 import sys
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import patients
+
+from costopt.files.output import delimited_text
 
 X = patients(4, seed=3)[0]
 IDS = {
@@ -64,3 +68,24 @@ def test_a_replaced_file_keeps_its_permissions_and_its_links(predict):
     assert predict("new.csv", "--out", "link.csv")[0] == 0
     assert Path("link.csv").is_symlink() and Path("private.csv").stat().st_mode & 0o777 == 0o600
     assert len(pd.read_csv("private.csv")) == len(X)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("word", ["plain", 'a "b"', "a,b", "a\tb", "a\nb"])
+def test_delimited_text_reads_back_as_pandas_own_does(word, separator):
+    frame = pd.DataFrame(
+        {
+            "a,b": [word, "", None],
+            "p": [1e-9, np.nan, np.inf],
+            "label": [1.0, 0.0, np.nan],
+            "count": pd.array([1, None, -3], "Int64"),
+            "flag": [True, False, True],
+            "day": pd.to_datetime(["2020-01-02", None, "2021-03-04"]),
+        }
+    )
+    ours = "".join(delimited_text([frame[:0], frame[:1], frame[1:]], separator))
+    found, expected = (
+        pd.read_csv(io.StringIO(text), sep=separator, dtype={"label": str, "flag": str})
+        for text in (ours, frame.to_csv(index=False, sep=separator))
+    )
+    pd.testing.assert_frame_equal(found, expected)

@@ -65,7 +65,8 @@ def candidate(view, **changes):
 def test_a_view_finds_its_signal_explains_it_and_survives_a_file(view, leading, tmp_path):
     X, y = raw_table(3000, 0, view)
     new, truth = raw_table(2000, 1, view)
-    result = quick_search(X, y, n_trials=6, cv=3, run_dir=tmp_path)
+    arguments = {"cv": 3, "run_dir": tmp_path, "space": costopt.Space("fast", views=[view])}
+    result = quick_search(X, y, n_trials=6, **arguments)
     plain = quick_search(X, y, cv=3, space=costopt.Space("fast", views=[])).best
     model = costopt.load(tmp_path / "model.costopt")
     p = model.predict_proba(new)[:, 1]
@@ -78,7 +79,29 @@ def test_a_view_finds_its_signal_explains_it_and_survives_a_file(view, leading, 
         logit(p[:200]), abs=1e-4
     )
     assert set(explanation.ranking.index[: len(leading)]) == leading
-    assert len(quick_search(X, y, n_trials=7, cv=3, run_dir=tmp_path).trials) == 7
+    assert len(quick_search(X, y, n_trials=7, **arguments).trials) == 7
+
+
+def test_a_network_on_a_view_explains_its_scores_and_survives_a_file(tmp_path):
+    X, y = raw_table(600, 0, "arithmetic")
+    opening = [{"classifier": "mlp", "view": "arithmetic"}]
+    space = costopt.Space(classifiers=["mlp"], views=["arithmetic"], portfolio=opening)
+    quick_search(X, y, n_trials=1, cv=3, space=space).best.save(tmp_path / "model.costopt")
+    model = costopt.load(tmp_path / "model.costopt")
+    assert model.recipe[["view", "classifier"]].to_numpy().tolist() == [["arithmetic", "mlp"]]
+    explanation = model.explain(X[:20])
+    assert (explanation.sum(axis=1) + explanation.baseline).to_numpy() == pytest.approx(
+        logit(model.predict_proba(X[:20])[:, 1]), abs=1e-4
+    )
+
+
+def test_a_trials_seed_varies_its_view_but_not_which_rows_are_kept_apart():
+    problem, features, _ = prepare(*raw_table(600, 0, "levels"))
+    fitter = SPACE.fitter(Dataset.of(problem, features), 0)
+    first, again, other = (fitter.fold(candidate("levels", seed=s), 0) for s in (1, 1, 2))
+    np.testing.assert_array_equal(first.train.X, again.train.X)
+    np.testing.assert_array_equal(first.units, other.units)
+    assert not np.array_equal(first.train.X, other.train.X, equal_nan=True)
 
 
 @pytest.mark.parametrize("view", VIEWS)
