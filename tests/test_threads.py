@@ -1,3 +1,4 @@
+import threading
 import time
 
 import numpy as np
@@ -36,3 +37,12 @@ def test_columns_learnt_on_threads_are_the_same(monkeypatch):
     columns, features, findings = learning.learn_columns(Table(frame))
     assert (columns, findings) == (alone[0], alone[2])
     np.testing.assert_array_equal(features.values, alone[1].values)
+
+
+def test_a_map_inside_a_map_starts_no_threads():
+    def stays(_):
+        inner = threaded_map(lambda _: threading.get_ident(), range(4), 2)
+        return set(inner) == {threading.get_ident()}
+
+    assert all(threaded_map(stays, range(3), 2))
+    assert not stays(None)

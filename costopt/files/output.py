@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from costopt.errors import InputError, listing
@@ -118,25 +118,26 @@ def delimited_text(parts: Iterable[pd.DataFrame], separator: str = ",") -> Itera
         if not number:
             names = _inert(pd.Series(chunk.columns)).tolist()
             yield chunk[:0].to_csv(index=False, sep=separator, header=names, lineterminator="\n")
-        columns = [_cells(column) for _, column in chunk.items()]
-        texts = (column for column in columns if column.dtype == "str")
-        needs_quotes = any(text.str.contains(f'["\n{separator}]').any() for text in texts)
+        cells, written = [_cells(column) for _, column in chunk.items()], pa.BufferOutputStream()
+        structure = f'["\n{separator}]'
+        needs_quotes = any(pc.any(pc.match_substring_regex(c, structure)).as_py() for c in cells)
         style = pyarrow.csv.WriteOptions(
             include_header=False,
             delimiter=separator,
             quoting_style="needed" if needs_quotes else "none",
         )
         # Ten times as fast as pandas' writer.
-        cells, written = list(map(pa.array, columns)), pa.BufferOutputStream()
         pyarrow.csv.write_csv(pa.table(cells, [""] * len(cells)), written, style)
         yield written.getvalue().to_pybytes().decode()
 
 
-def _cells(column: pd.Series) -> pd.Series:
+def _cells(column: pd.Series) -> pa.Array:
     """Arrow would spell dates and truths its own way, and write a label of 1.0 as 1."""
+    if column.dtype.kind not in "iuf":
+        return pa.array(_inert(column))
+    text = pc.cast(pa.array(column), pa.string())
     is_float = column.dtype.kind == "f"
-    has_fractions = is_float and np.modf(column.to_numpy(float, na_value=0))[0].any()
-    return column if has_fractions or column.dtype.kind in "iu" else _inert(column)
+    return pc.replace_substring_regex(text, r"^-?\d+$", r"\0.0") if is_float else text
 
 
 def _inert(values: pd.Series) -> pd.Series:

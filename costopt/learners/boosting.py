@@ -20,7 +20,7 @@ from costopt.views.encoding import TreeView
 OWN_PARAMETERS = frozenset({"n_estimators", "patience", "categories", "boost_from"})
 _ROUNDS_PER_CHECK = 10
 _REFIT_GROWTH = 1.15
-_FEWEST_BINNED, _BINNED_SHARE = 3000, 0.25
+_BINNED_SHARE, _BINNED_ROWS = 0.25, (3000, 200_000)
 
 
 def lightgbm_basics(width: int) -> Parameters:
@@ -129,7 +129,7 @@ class LightGBMRun(Run):
         if self.stops_early and not categorical:
             # Bins from a sample are found sooner, and their edges vary with the seed, so that a
             # blend can place a threshold more finely than any one member.
-            binned = max(_FEWEST_BINNED, int(_BINNED_SHARE * len(X)))
+            binned = int(np.clip(_BINNED_SHARE * len(X), *_BINNED_ROWS))
             parameters.setdefault("bin_construct_sample_cnt", binned)
         if self.emphasis is not None:
             parameters["feature_contri"] = self.emphasis[self.view.sources].tolist()

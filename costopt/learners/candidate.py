@@ -65,6 +65,10 @@ class Candidate:
         return self.screen, bool(self.focus), self.view, repr(self.view_parameters), seed
 
     @property
+    def balance(self) -> float:
+        return float(self.resampler_parameters.get("balance", 1))
+
+    @property
     def family(self) -> Family:
         return self.view, self.classifier
 

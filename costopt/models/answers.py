@@ -64,7 +64,8 @@ def answers(
         table, features = scorer.read(chunk, False, reading)
         return table, features, _weigh(scorer, policy, asked, table, features)
 
-    found = threaded_map(weighed, chunks, usable_threads())
+    # A thread cannot be interrupted, and a chunk's reasons can take minutes.
+    found = threaded_map(weighed, chunks, usable_threads() if asked.reasons is None else 1)
     parts: Iterable[_Weighed] = (
         _checked(scorer, found, reading) if check else (part for _, _, part in found)
     )

@@ -40,14 +40,13 @@ class Forecast:
         self._nominal, self._least = cache(self._estimate), cache(self._least_estimate)
 
     def seconds(self, candidate: Candidate) -> float:
-        balance, family = candidate.resampler_parameters.get("balance", 1), candidate.family
-        nominal = self._nominal(family, candidate.resampler, balance, bool(candidate.focus))
+        family, focused = candidate.family, bool(candidate.focus)
+        nominal = self._nominal(family, candidate.resampler, candidate.balance, focused)
         return nominal * self._pace.get(family, 1)
 
-    def rows(self, candidate: Candidate) -> int:
+    def rows(self, resampler: str, balance: float) -> int:
         """Return how many rows the largest fold trains on."""
-        balance = candidate.resampler_parameters.get("balance", 1)
-        return int(self._resamplers[candidate.resampler].targets(self._counts, balance).sum())
+        return int(self._resamplers[resampler].targets(self._counts, balance).sum())
 
     def least_seconds(self, family: Family, resampler: str | None = None) -> float:
         """Return the time at the quickest balance, and with no `resampler` the quickest of them."""
@@ -73,8 +72,7 @@ class Forecast:
         added = 0 if view == PLAIN else VIEWS[view].width
         features = self._plain_features + added if added else self._features
         features = min(features, MOST_RELEVANT) if focused else features
-        rows = entry.targets(self._counts, balance).sum()
-        per_fit = self._classifiers[classifier].seconds(rows, features)
+        per_fit = self._classifiers[classifier].seconds(self.rows(resampler, balance), features)
         per_fit += entry.seconds(self._counts.sum(), features)
         per_fit += _VIEW_SECONDS_PER_CELL * added * min(self._counts.sum(), _VIEW_ROWS)
         return float(

@@ -118,15 +118,14 @@ class Opening:
             for balance in sorted(forecast.balances(name))
         ]
         # Aim well below the allowance: forecasts are rough, and other entries need time too.
-        ample = [forecast.seconds(c) for _, c in thinned if forecast.rows(c) >= _AMPLE_ROWS]
-        modest, forms = allowance / 4, [whole, *thinned]
+        ample = [
+            forecast.seconds(c)
+            for _, c in thinned
+            if forecast.rows(c.resampler, c.balance) >= _AMPLE_ROWS
+        ]
+        modest = allowance / 4
         aim = max(modest, min([allowance, *ample]))
-        for options, limit in (
-            ([whole], aim),
-            (thinned, modest),
-            (thinned, aim),
-            (forms, allowance),
-        ):
+        for options, limit in (([whole], aim), (thinned, modest), (thinned, aim)):
             for parameters, candidate in options:
                 if forecast.seconds(candidate) <= limit:
                     return parameters

@@ -5,7 +5,7 @@ from collections import Counter
 from costopt.chain.assembly import Kept
 from costopt.learners.candidate import Family, family_of
 
-OPENING_TRIALS = 22
+OPENING_TRIALS = 24
 _SEARCHED_TRIALS = 14
 _PER_FAMILY = 4
 

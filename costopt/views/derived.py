@@ -140,9 +140,9 @@ def fit_derived(training: Training, settings: Parameters) -> Fitted:
     values, levels = training.features.values, training.columns.levels
     leading, singles = _leading_categories(training)
     crosses: list[tuple[int, ...]] = [(feature, -1, -1) for feature in singles]
-    crossed = leading[: settings["categories"]]
+    crossed = leading[: settings.get("categories", 0)]
     crosses += [(*pair, -1) for pair in _best_first(crossed, 2)]
-    crosses += _best_first(crossed, 3)[:_MOST_TRIPLES] if settings["triples"] else []
+    crosses += _best_first(crossed, 3)[:_MOST_TRIPLES] if settings.get("triples") else []
     crosses = crosses[: max(len(singles), _MOST_CELLS // len(values))]
     kept = np.setdiff1d(np.arange(len(levels)), [feature for feature in singles if levels[feature]])
     parents = [{feature} for feature in [*range(len(levels)), *_starts_of(training, DateColumn)]]

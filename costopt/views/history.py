@@ -30,7 +30,8 @@ def add_history(
 
     Args:
         X: The rows, in any order.
-        groups: Whose row each is: a column's name, or a value for each row.
+        groups: Whose row each is: a column's name, or a value for each row. As in `search`, ids
+            that differ only by letter case are one.
         timestamps: Dates or numbers, given likewise.
         window: How far to look back: a duration such as `"30d"`, or a number in the timestamps'
             units.
@@ -56,7 +57,8 @@ def add_history(
     timeline = None if timestamps is None else read_timeline(table, timestamps, window, "window")
     if codes is None or timeline is None or not timeline.gap or not len(table):
         raise InputError("A history needs rows, groups=, timestamps= and a window= above zero.")
-    order, starts, ends = _windows(codes, timeline.times, timeline.gap)
+    reach = min(timeline.gap, 2 * np.ptp(timeline.times) + 1)
+    order, starts, ends = _windows(codes, timeline.times, reach)
     has_past = ends > starts
     since = np.where(has_past, timeline.times - timeline.times[order][ends - 1], np.nan)
     added = {"recent_rows": ends - starts, "time_since_last": since}
@@ -65,7 +67,11 @@ def add_history(
         # Within groups, so that one's huge amounts cannot round away another's small ones.
         ordered = values[order].astype(float)
         running = pd.Series(ordered).groupby(codes[order]).cumsum().to_numpy()
-        return np.where(has_past, running[ends - 1] - running[starts] + ordered[starts], 0)
+        first, last = running[starts], running[ends - 1]
+        total = last - first + ordered[starts]
+        # A payment and its refund must make zero, not a residue of rounding to divide by.
+        is_residue = np.abs(total) <= 16 * np.spacing(np.maximum(np.abs(first), np.abs(last)))
+        return np.where(has_past & ~is_residue, total, 0)
 
     for name in as_list(amounts):
         column = table.columns[table.position(name, "amounts")]

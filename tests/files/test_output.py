@@ -77,7 +77,7 @@ def test_delimited_text_reads_back_as_pandas_own_does(word, separator):
         {
             "a,b": [word, "", None],
             "p": [1e-9, np.nan, np.inf],
-            "label": [1.0, 0.0, np.nan],
+            "label": [-np.inf, 1.0, 1.5],
             "count": pd.array([1, None, -3], "Int64"),
             "flag": [True, False, True],
             "day": pd.to_datetime(["2020-01-02", None, "2021-03-04"]),

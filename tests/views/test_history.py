@@ -62,3 +62,19 @@ def test_bad_arguments_are_named(changes, message):
 def test_no_column_is_overwritten():
     with pytest.raises(costopt.CostoptError, match="already has the columns 'recent_rows'"):
         with_history(with_history(payments(0)))
+
+
+def test_an_endless_window_holds_the_whole_past():
+    log = {"card": [1, 1, 1], "at": [3, 1, 2], "amount": [9, 1, 5]}
+    found = with_history(log, window=np.inf)
+    assert found["recent_rows"].tolist() == [2, 0, 1]
+    np.testing.assert_array_equal(found["amount_usual"], [3, np.nan, 1])
+
+
+def test_a_refund_cancels_its_payment_whatever_came_before():
+    random = np.random.default_rng(0)
+    old, paid = random.uniform(1, [[5000], [50]], (2, 200)).round(2)
+    amounts = np.column_stack([old, paid, -paid, paid]).ravel()
+    log = {"card": np.arange(200).repeat(4), "at": [0, 10, 11, 12] * 200, "amount": amounts}
+    last = with_history(log, window=5)[3::4]
+    assert (last["amount_usual"] == 0).all() and last["amount_over_usual"].isna().all()
