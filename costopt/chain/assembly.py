@@ -10,6 +10,7 @@ from costopt.chain.blending import CrossFit, credit, fit_blend
 from costopt.chain.held_out import HeldOut
 from costopt.chain.links import Calibration, Chain, Members, Policy
 from costopt.columns.table import Table
+from costopt.decisions.rule import probabilities_of
 from costopt.decisions.scored import Scored
 from costopt.learners.candidate import MemberRecipe, Recipe
 from costopt.learners.composite import Member
@@ -60,6 +61,8 @@ def assemble(
     scores, marks = stacked(pool)
     blend = fit_blend(scores, y, weights, np.arange(len(y)), marks, problem.merit)
     order = [n for n in np.argsort(-blend.weights, kind="stable") if blend.weights[n]]
+    own = np.tensordot(blend.slopes[order], [pool[n].own_logits for n in order], 1)
+    intercept = blend.intercept + _refit_shift(problem, blend.apply(scores), own + blend.intercept)
     searched_fit = CrossFit(scores, y, weights, folds.blocks, marks, problem.merit)
     fits = [(searched_fit, 1.0)]
     if opening and not all(kept.opening for kept in pool):
@@ -79,11 +82,10 @@ def assemble(
         score: the folds' models scatter such rows around a cut that the shipped model cannot split.
         """
         shipped, (rows, kept) = blend.apply(scores), problem.sample_rows
-        own = np.tensordot(blend.slopes[order], [pool[n].own_logits for n in order], 1)
         first = problem.classes.first_event
         return [
             reported([share * fit.matched(shipped) for fit, share in fits if share]),
-            Scored(own + blend.intercept, problem.y[rows], kept / kept.mean(), first, rows=rows),
+            Scored(own + intercept, problem.y[rows], kept / kept.mean(), first, rows=rows),
         ]
 
     chosen: list[Kept] = [pool[n] for n in order]
@@ -95,11 +97,29 @@ def assemble(
         [kept.predictor for kept in chosen], recipe, problem.columns.draw(_CHECK_ROWS, 0)
     )
     calibration = Calibration(
-        problem.classes, blend.slopes[order], blend.intercept, problem.shares, problem.prevalence
+        problem.classes, blend.slopes[order], intercept, problem.shares, problem.prevalence
     )
     honest = reported([share * fit.logits for fit, share in fits])
     held_out = HeldOut.of(problem, honest, bounding, table)
     return Chain(problem.columns, members, calibration, Policy(problem.costs)), held_out
+
+
+def _refit_shift(problem: Problem, held_out: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Return what gives the shipped model its calibrated level on the latest period.
+
+    Calibration is learnt on fold models. Forward in time those saw other event rates than the fit
+    on all rows did, so its `own` scores can lie above or below their `held_out` ones.
+    """
+    folds, (rows, weights) = problem.folds, problem.sample_rows
+    places = np.searchsorted(folds.scored, rows)
+    latest = np.isin(places, folds.blocks[-1][1])
+    if folds.order is None or not weights[latest].any():
+        return np.zeros(own.shape[1])
+    wanted, found = (
+        weights[latest] @ probabilities_of(logits[latest]) for logits in (held_out[places], own)
+    )
+    moved = np.log(wanted / found)
+    return moved[1:] - moved[0]
 
 
 def _credit(problem: Problem, searched: CrossFit, opening: CrossFit, trials: int) -> float:
