@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from costopt.columns.pieces import pieces
 from costopt.decisions.labels import MISSING_MARKERS, as_list, spelling_of
@@ -86,7 +88,9 @@ class Context:
         self._shown: dict[str, str | None] = {}
 
     def is_absent(self, words: pd.Series) -> np.ndarray:
-        return np.array(words.str.lower().isin(self._markers))
+        # pandas' isin converts each marker by itself, which is most of one row's time.
+        lowered = pa.array(words.str.lower(), pa.large_string())
+        return np.array(pc.is_in(lowered, pa.array(list(self._markers), lowered.type)), bool)
 
     @cached_property
     def missing_numbers(self) -> list[float]:

@@ -30,6 +30,8 @@ _CALENDAR = {
     "season, cosine": (365, 2),
     "hour": (1, 5),
 }
+# A column holds dates if this share of its cells does.
+DATE_SHARE = 0.8
 MOST_FEATURES = 1 + len(_CALENDAR)
 _LAST_DAYS = 14
 # Zones that are no place: each cell's own clock counts, or UTC whether a zone is given or not.
@@ -127,7 +129,8 @@ def looks_like_date(words: pd.Series) -> pd.Series:
 def holds_dates(sample: pd.Series) -> bool:
     """Judge by their form alone, since a sample may leave the order of day and month in doubt."""
     return any(
-        kind == "moment" or (kind == "text" and looks_like_date(cells.str.strip()).mean() >= 0.8)
+        kind == "moment"
+        or (kind == "text" and looks_like_date(cells.str.strip()).mean() >= DATE_SHARE)
         for _, kind, cells in pieces(sample)
     )
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from costopt.columns.cells import Context, distinct_text
-from costopt.columns.dates import DateColumn, Moments, looks_like_date, read_moments
+from costopt.columns.dates import DATE_SHARE, DateColumn, Moments, looks_like_date, read_moments
 from costopt.columns.levels import CategoryColumn, Words
 from costopt.columns.numbers import NumberColumn, Numbers, is_plainly_numbers, read_numbers
 from costopt.columns.pieces import pieces
@@ -63,7 +63,7 @@ def _not_numbers(column: pd.Series, sample: pd.Series, context: Context) -> Cell
             votes["other"] += len(cells) - len(digits)
         else:
             votes[{"boolean": "other", "duration": "number"}.get(kind, kind)] += len(cells)
-    if votes["moment"] >= max(1, 0.8 * sum(votes.values())):
+    if votes["moment"] >= max(1, DATE_SHARE * sum(votes.values())):
         return read_moments(column, context)
     if column.dtype.kind in "OU" and Text.of(sample, context).is_prose():
         return Text.of(column, context)

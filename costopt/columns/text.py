@@ -31,7 +31,8 @@ class Text:
     @classmethod
     def of(cls, column: pd.Series, context: Context) -> "Text":
         list(pieces(column))
-        cells = column.astype("str").fillna("").str.strip()
+        cells = column.astype("str").str.strip()
+        cells = cells.fillna("") if cells.hasnans else cells
         absent = context.is_absent(cells.str.slice(0, 20))
         return cls(cells.mask(absent, "") if absent.any() else cells)
 
@@ -133,14 +134,12 @@ class TextColumn:
 
 
 def _chunks(cells: pd.Series) -> list[pd.Series]:
-    return [
-        cells.iloc[start : start + _CHUNK_ROWS]
-        for start in range(0, max(len(cells), 1), _CHUNK_ROWS)
-    ]
+    starts = range(0, len(cells), _CHUNK_ROWS)
+    return [cells.iloc[n : n + _CHUNK_ROWS] for n in starts] if len(starts) > 1 else [cells]
 
 
 def _lengths(cells: pd.Series) -> np.ndarray:
-    lengths = cells.str.len().to_numpy(float)
+    lengths = np.array(pc.utf8_length(pa.array(cells)), float)
     return np.where(lengths > 0, lengths, np.nan)
 
 
