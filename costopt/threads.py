@@ -32,14 +32,17 @@ def threaded_map(function: Callable[[A], B], items: Iterable[A], threads: int) -
     """
     items = iter(items)
     first = list(islice(items, 2))
-    if threads <= 1 or len(first) < 2 or threading.current_thread().name.startswith(_NAME):
-        yield from map(function, chain(first, items))
+    is_single, items = len(first) < 2, chain(iter(first), items)
+    # An item can be a whole chunk of a file, which must not stay in memory to the end.
+    del first
+    if threads <= 1 or is_single or threading.current_thread().name.startswith(_NAME):
+        yield from map(function, items)
         return
     pool, started = ThreadPoolExecutor(threads, _NAME), deque[Future[B]]()
     # pandas swaps the warning filters in and out, and threads can leave the wrong ones in.
     with warnings.catch_warnings():
         try:
-            for item in chain(first, items):
+            for item in items:
                 started.append(pool.submit(function, item))
                 if len(started) > threads:
                     yield started.popleft().result()

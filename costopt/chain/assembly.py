@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from costopt.chain.blending import CrossFit, credit, fit_blend
+from costopt.chain.blending import Blend, CrossFit, credit, fit_blend
 from costopt.chain.held_out import HeldOut
 from costopt.chain.links import Calibration, Chain, Members, Policy
 from costopt.columns.table import Table
@@ -62,7 +62,7 @@ def assemble(
     blend = fit_blend(scores, y, weights, np.arange(len(y)), marks, problem.merit)
     order = [n for n in np.argsort(-blend.weights, kind="stable") if blend.weights[n]]
     own = np.tensordot(blend.slopes[order], [pool[n].own_logits for n in order], 1)
-    intercept = blend.intercept + _refit_shift(problem, blend.apply(scores), own + blend.intercept)
+    intercept = blend.intercept + _refit_shift(problem, blend, scores, own)
     searched_fit = CrossFit(scores, y, weights, folds.blocks, marks, problem.merit)
     fits = [(searched_fit, 1.0)]
     if opening and not all(kept.opening for kept in pool):
@@ -104,11 +104,11 @@ def assemble(
     return Chain(problem.columns, members, calibration, Policy(problem.costs)), held_out
 
 
-def _refit_shift(problem: Problem, held_out: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _refit_shift(problem: Problem, blend: Blend, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Return what gives the shipped model its calibrated level on the latest period.
 
     Calibration is learnt on fold models. Forward in time those saw other event rates than the fit
-    on all rows did, so its `own` scores can lie above or below their `held_out` ones.
+    on all rows did, so its `own` scores can lie above or below their held-out `scores`.
     """
     folds, (rows, weights) = problem.folds, problem.sample_rows
     places = np.searchsorted(folds.scored, rows)
@@ -116,7 +116,8 @@ def _refit_shift(problem: Problem, held_out: np.ndarray, own: np.ndarray) -> np.
     if folds.order is None or not weights[latest].any():
         return np.zeros(own.shape[1])
     wanted, found = (
-        weights[latest] @ probabilities_of(logits[latest]) for logits in (held_out[places], own)
+        weights[latest] @ probabilities_of(logits)
+        for logits in (blend.apply(scores[:, places[latest]]), own[latest] + blend.intercept)
     )
     moved = np.log(wanted / found)
     return moved[1:] - moved[0]

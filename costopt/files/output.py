@@ -8,6 +8,7 @@ import secrets
 import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 from typing import IO
 
@@ -26,6 +27,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CHUNK_ROWS = 100_000
+_NUMERIC = "iuf"
 
 
 @contextmanager
@@ -120,7 +122,8 @@ def delimited_text(parts: Iterable[pd.DataFrame], separator: str = ",") -> Itera
             yield chunk[:0].to_csv(index=False, sep=separator, header=names, lineterminator="\n")
         cells, written = [_cells(column) for _, column in chunk.items()], pa.BufferOutputStream()
         structure = f'["\n{separator}]'
-        needs_quotes = any(pc.any(pc.match_substring_regex(c, structure)).as_py() for c in cells)
+        texts = compress(cells, (dtype.kind not in _NUMERIC for dtype in chunk.dtypes))
+        needs_quotes = any(pc.any(pc.match_substring_regex(c, structure)).as_py() for c in texts)
         style = pyarrow.csv.WriteOptions(
             include_header=False,
             delimiter=separator,
@@ -133,7 +136,7 @@ def delimited_text(parts: Iterable[pd.DataFrame], separator: str = ",") -> Itera
 
 def _cells(column: pd.Series) -> pa.Array:
     """Arrow would spell dates and truths its own way, and write a label of 1.0 as 1."""
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind not in _NUMERIC:
         return pa.array(_inert(column))
     text = pc.cast(pa.array(column), pa.string())
     is_float = column.dtype.kind == "f"
